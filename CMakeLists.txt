@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(keel VERSION 0.1.0 LANGUAGES C CXX)
+
+option(KEEL_BUILD_CLI "Build the keel program" ${PROJECT_IS_TOP_LEVEL})
+option(KEEL_BUILD_TESTS "Build the tests, examples and microbenchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+add_compile_options(-ffunction-sections -fdata-sections)
+
+include(cmake/Dependencies.cmake)

@@ -1,0 +1,113 @@
+# The libraries inside libkeel: pinned source, linked statically, symbols hidden.
+include(${CMAKE_CURRENT_LIST_DIR}/FetchPinned.cmake)
+
+keel_fetch_pinned(xnnpack
+  POOL x/xnnpack/xnnpack_0.0~git20241108.4ea82e5.orig.tar.xz
+  SHA256 90bde2caef0f880f627bab0dc805a86c4b8070cd98e3243db3046ab3f3be1a99
+  GIT https://github.com/google/XNNPACK.git REVISION 4ea82e5)
+keel_fetch_pinned(pthreadpool
+  POOL p/pthreadpool/pthreadpool_0.0~git20240616.560c60d.orig.tar.xz
+  SHA256 4cc3cbd933b28131d2a34edc54f76af9fb41bc490af5eae1a5bd3cd07ea90708
+  GIT https://github.com/Maratyszcza/pthreadpool.git REVISION 560c60d)
+keel_fetch_pinned(cpuinfo
+  POOL c/cpuinfo/cpuinfo_0.0~git20250905.877328f.orig.tar.xz
+  SHA256 557ca404a3836b9f335a3a06b65ff9fe9dbaaefab7fb5c0185f53d9f33615a10
+  GIT https://github.com/pytorch/cpuinfo.git REVISION 877328f)
+keel_fetch_pinned(fxdiv
+  POOL f/fxdiv/fxdiv_0.0~git20200417.b408327.orig.tar.xz
+  SHA256 7953482badaf4cb34026c3487c257b8e4ab2df061c019bd6fabbbc12ad52c44b
+  GIT https://github.com/Maratyszcza/FXdiv.git REVISION b408327)
+keel_fetch_pinned(flatbuffers
+  POOL f/flatbuffers/flatbuffers_23.5.26+dfsg.orig.tar.xz
+  SHA256 0d309fd2c47bbbebd450e68d1419c336d53d1b8f5ce47e1f1f7f28f452fc6f3b
+  GIT https://github.com/google/flatbuffers.git REVISION v23.5.26)
+keel_fetch_pinned(highway
+  POOL h/highway/highway_1.2.0.orig.tar.gz
+  SHA256 7e0be78b8318e8bdbf6fa545d2ecb4c90f947df03f7aadc42c1967f019e63343
+  GIT https://github.com/google/highway.git REVISION 1.2.0)
+keel_fetch_pinned(asmjit
+  POOL a/asmjit/asmjit_0.0~git20231115.1da9e4d.orig.tar.xz
+  SHA256 361308fc510137aa87d4dd6587ec84949b01ad654b77feea8ef145046587d493
+  GIT https://github.com/asmjit/asmjit.git REVISION 1da9e4d)
+keel_fetch_pinned(xxhash
+  POOL x/xxhash/xxhash_0.8.3.orig.tar.gz
+  SHA256 aae608dfe8213dfd05d909a57718ef82f30722c392344583d3f39050c7f29a80
+  GIT https://github.com/Cyan4973/xxHash.git REVISION v0.8.3)
+
+# Each function keeps its project's options out of the caller's scope.
+set(CMAKE_POLICY_DEFAULT_CMP0063 NEW) # Honour hidden visibility in static libraries.
+set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # Let plain variables set a project's options.
+set(CMAKE_POLICY_DEFAULT_CMP0126 NEW)
+set(keel_deps "${PROJECT_BINARY_DIR}/deps")
+
+function(keel_add_xnnpack)
+  set(XNNPACK_LIBRARY_TYPE static)
+  set(CPUINFO_SOURCE_DIR "${cpuinfo_SOURCE_DIR}")
+  set(CPUINFO_LOG_LEVEL none)
+  set(PTHREADPOOL_SOURCE_DIR "${pthreadpool_SOURCE_DIR}")
+  set(FXDIV_SOURCE_DIR "${fxdiv_SOURCE_DIR}")
+  # AMX and AVX512-FP16 kernels give wrong results at this revision, and SME adds hidden nodes.
+  foreach(option BUILD_TESTS BUILD_BENCHMARKS BUILD_ALL_MICROKERNELS ENABLE_KLEIDIAI ENABLE_SPARSE
+          ENABLE_AVX512AMX ENABLE_AVX512FP16 ENABLE_ARM_SME ENABLE_ARM_SME2)
+    set(XNNPACK_${option} OFF)
+  endforeach()
+  if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    # Without these GCC spills an accumulator of the main GEMM kernel and loses 60% of its speed.
+    add_compile_options(-fschedule-insns -fsched-pressure)
+  endif()
+  add_compile_options(-w)
+  add_subdirectory("${xnnpack_SOURCE_DIR}" "${keel_deps}/xnnpack" EXCLUDE_FROM_ALL SYSTEM)
+endfunction()
+
+function(keel_add_flatbuffers)
+  add_library(keel_flatbuffers INTERFACE)
+  target_include_directories(keel_flatbuffers SYSTEM INTERFACE "${flatbuffers_SOURCE_DIR}/include")
+  set(KEEL_FLATC "" CACHE FILEPATH "A flatc 23.5.26 that runs on this machine, for cross builds")
+  if(KEEL_FLATC)
+    add_executable(flatc IMPORTED GLOBAL)
+    set_target_properties(flatc PROPERTIES IMPORTED_LOCATION "${KEEL_FLATC}")
+    return()
+  endif()
+  foreach(option BUILD_TESTS INSTALL BUILD_FLATLIB)
+    set(FLATBUFFERS_${option} OFF)
+  endforeach()
+  # flatc runs once, so build it quickly rather than well.
+  set(CMAKE_CXX_FLAGS "")
+  set(CMAKE_EXE_LINKER_FLAGS "")
+  add_compile_options(-w -O0 -g0)
+  add_subdirectory("${flatbuffers_SOURCE_DIR}" "${keel_deps}/flatbuffers" EXCLUDE_FROM_ALL SYSTEM)
+endfunction()
+
+function(keel_add_highway)
+  add_library(keel_highway STATIC EXCLUDE_FROM_ALL
+    "${highway_SOURCE_DIR}/hwy/abort.cc" "${highway_SOURCE_DIR}/hwy/per_target.cc"
+    "${highway_SOURCE_DIR}/hwy/targets.cc")
+  target_include_directories(keel_highway SYSTEM PUBLIC "${highway_SOURCE_DIR}")
+  # Every target costs build time and library size. These remain: the baseline, AVX2, AVX-512 with
+  # VNNI, and NEON.
+  set(unused SSSE3 SSE4 AVX3 AVX3_ZEN4 AVX3_SPR NEON NEON_BF16 SVE SVE2 SVE_256 SVE2_128)
+  list(TRANSFORM unused PREPEND HWY_)
+  list(JOIN unused "|" unused)
+  target_compile_definitions(keel_highway PUBLIC
+    HWY_STATIC_DEFINE HWY_WANT_AVX3_DL "HWY_DISABLED_TARGETS=(${unused})")
+endfunction()
+
+function(keel_add_asmjit)
+  set(ASMJIT_STATIC ON)
+  foreach(feature INSTALL FOREIGN LOGGING TEXT VALIDATION INTROSPECTION BUILDER COMPILER DEPRECATED)
+    set(ASMJIT_NO_${feature} ON)
+  endforeach()
+  add_compile_options(-w)
+  add_subdirectory("${asmjit_SOURCE_DIR}" "${keel_deps}/asmjit" EXCLUDE_FROM_ALL SYSTEM)
+endfunction()
+
+function(keel_add_xxhash)
+  add_library(keel_xxhash STATIC EXCLUDE_FROM_ALL "${xxhash_SOURCE_DIR}/xxhash.c")
+  target_include_directories(keel_xxhash SYSTEM PUBLIC "${xxhash_SOURCE_DIR}")
+endfunction()
+
+keel_add_xnnpack()
+keel_add_flatbuffers()
+keel_add_highway()
+keel_add_asmjit()
+keel_add_xxhash()
