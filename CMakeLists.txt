@@ -3,6 +3,8 @@ project(keel VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KEEL_BUILD_CLI "Build the keel program" ${PROJECT_IS_TOP_LEVEL})
 option(KEEL_BUILD_TESTS "Build the tests, examples and microbenchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(KEEL_WARNINGS_AS_ERRORS "Fail on warnings in Keel's own code" OFF)
+set(KEEL_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -16,5 +18,21 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 add_compile_options(-ffunction-sections -fdata-sections)
+if(KEEL_SANITIZE)
+  # Threads synchronise inside the dependencies too, so they are built with the same flags.
+  add_compile_options(-fsanitize=${KEEL_SANITIZE} -fno-sanitize-recover=all -gline-tables-only
+                      $<$<COMPILE_LANGUAGE:C>:-fno-sanitize=undefined>)
+  add_link_options(-fsanitize=${KEEL_SANITIZE})
+endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/KeelTargets.cmake)
+
+add_subdirectory(include)
+add_subdirectory(weights)
+add_subdirectory(subgraph_builder)
+add_subdirectory(src)
+if(KEEL_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

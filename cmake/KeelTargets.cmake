@@ -1,0 +1,16 @@
+# Settings for Keel's own targets, which must not reach the dependencies.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+
+# Contraction is off so that plain loops round alike on every machine; kernels ask for FMA by name.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -ffp-contract=off)
+if(KEEL_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+
+# Sets `variable` to the .cc files under the given folders of the current one.
+function(keel_sources variable)
+  list(TRANSFORM ARGN APPEND "/*.cc" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${patterns})
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()

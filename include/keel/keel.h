@@ -1,0 +1,468 @@
+/* Keel's C ABI: run a .tflite model on the CPU.
+ *
+ * Errors.    A function that can fail returns a keel_status, and keel_last_error() then gives the
+ *            message. A failed call changes nothing that the caller can see, outputs aside.
+ * Lifetimes. Handles may be released in any order: a runner keeps its model and workspace alive.
+ *            Releasing NULL does nothing.
+ * Growth.    A struct that begins with `struct_size` may gain fields. Start each one with
+ *            KEEL_INIT; zero always means the default, and a NULL options pointer all defaults.
+ * Threads.   Models and workspaces are thread-safe. One thread at a time uses a runner, except
+ *            for keel_runner_cancel. */
+#ifndef KEEL_KEEL_H_
+#define KEEL_KEEL_H_
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define KEEL_API __attribute__((visibility("default")))
+
+/* keel_runner_options options = KEEL_INIT(keel_runner_options); */
+#define KEEL_INIT(type) {.struct_size = sizeof(type)}
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Status ---------------------------------------------------------------------------------- */
+
+typedef enum keel_status {
+  KEEL_OK = 0,
+  KEEL_INVALID_ARGUMENT = 1,  /* The call is wrong, or an input does not fit the model. */
+  KEEL_IO_ERROR = 2,          /* A file cannot be opened or read. */
+  KEEL_INVALID_MODEL = 3,     /* The model is damaged, or is no .tflite. */
+  KEEL_UNSUPPORTED = 4,       /* The model needs what Keel lacks, or is past a stated limit. */
+  KEEL_RUN_FAILED = 5,        /* This run's data is at fault: a bad index, a zero divisor. */
+  KEEL_CANCELLED = 6,         /* The runner stays usable, as it does after any failed run. */
+  KEEL_DEADLINE_EXCEEDED = 7, /* The run outlasted its timeout. */
+  KEEL_OUT_OF_MEMORY = 8,     /* An allocation failed, or would pass the memory limit. */
+  KEEL_INTERNAL_ERROR = 9     /* A bug in Keel. */
+} keel_status;
+
+/* The message of this thread's latest failure, valid until its next one. It may quote names from
+ * the model, with control characters escaped. */
+KEEL_API const char* keel_last_error(void);
+
+/* "major.minor.patch" */
+KEEL_API const char* keel_version(void);
+
+/* ---- Tensors --------------------------------------------------------------------------------- */
+
+/* The numbers are those of the file format. Types under 8 bits are packed, low bits first. */
+typedef enum keel_type {
+  KEEL_FLOAT32 = 0,
+  KEEL_FLOAT16 = 1,
+  KEEL_INT32 = 2,
+  KEEL_UINT8 = 3,
+  KEEL_INT64 = 4,
+  KEEL_STRING = 5, /* Each element is a keel_string. */
+  KEEL_BOOL = 6,
+  KEEL_INT16 = 7,
+  KEEL_COMPLEX64 = 8,
+  KEEL_INT8 = 9,
+  KEEL_FLOAT64 = 10,
+  KEEL_COMPLEX128 = 11,
+  KEEL_UINT64 = 12,
+  KEEL_RESOURCE = 13,
+  KEEL_VARIANT = 14,
+  KEEL_UINT32 = 15,
+  KEEL_UINT16 = 16,
+  KEEL_INT4 = 17,
+  KEEL_BFLOAT16 = 18,
+  KEEL_INT2 = 19,
+  KEEL_UINT4 = 20,
+  KEEL_FLOAT8_E4M3FN = 21,
+  KEEL_FLOAT8_E5M2 = 22
+} keel_type;
+
+/* "float32", "int8" and so on; NULL for a number that is no type. */
+KEEL_API const char* keel_type_name(keel_type type);
+KEEL_API size_t keel_type_bits(keel_type type);
+
+/* Bytes that need not end in a zero. */
+typedef struct keel_string {
+  const char* data;
+  size_t size;
+} keel_string;
+
+/* A dense, row-major array that someone else owns. */
+typedef struct keel_tensor {
+  keel_type type;
+  size_t rank;
+  const int64_t* shape;
+  const void* data;
+  size_t bytes;
+} keel_tensor;
+
+/* A tensor or an operator, by its position in the file. */
+typedef struct keel_id {
+  int32_t subgraph;
+  int32_t index;
+} keel_id;
+
+/* What the file declares about a tensor. Pointers live as long as the model. */
+typedef struct keel_tensor_info {
+  size_t struct_size;
+  keel_id id;
+  const char* name;
+  keel_type type;
+  size_t rank;
+  const int64_t* shape;
+  const int32_t* shape_signature; /* `rank` sizes with -1 where one is meant to vary, or NULL. */
+  /* real = scale * (stored - zero_point). One pair, one for each slice along `quantized_axis`, or
+   * with `block_size` one for each run of that many elements; none if not quantized. */
+  size_t scale_count;
+  const float* scales;
+  const int32_t* zero_points;
+  int32_t quantized_axis;
+  int64_t block_size;
+  bool is_constant;
+  bool is_variable;
+} keel_tensor_info;
+
+/* ---- Custom operators ------------------------------------------------------------------------ */
+
+/* One execution of a custom operator. It is valid during the callback alone. */
+typedef struct keel_custom_call keel_custom_call;
+
+typedef struct keel_custom_operator {
+  const char* name; /* As the file spells it. It takes precedence over Keel's own of that name. */
+  /* Reads the inputs, allocates every output and fills it. Runners may call it concurrently. */
+  keel_status (*run)(void* user_data, keel_custom_call* call);
+  void* user_data; /* Must outlive the model and its runners. */
+} keel_custom_operator;
+
+/* The operator's options as the file stores them, usually a FlexBuffer. */
+KEEL_API keel_string keel_custom_call_options(const keel_custom_call* call);
+KEEL_API size_t keel_custom_call_input_count(const keel_custom_call* call);
+KEEL_API size_t keel_custom_call_output_count(const keel_custom_call* call);
+/* Fails for an optional input that the file leaves out. */
+KEEL_API keel_status keel_custom_call_input(const keel_custom_call* call, size_t index,
+                                            keel_tensor* input);
+/* Which of the file's tensors an input or output is, for keel_model_tensor. */
+KEEL_API keel_id keel_custom_call_input_id(const keel_custom_call* call, size_t index);
+KEEL_API keel_id keel_custom_call_output_id(const keel_custom_call* call, size_t index);
+/* `type` must be the one that the file declares. Keel copies the text of string outputs when the
+ * callback returns. */
+KEEL_API keel_status keel_custom_call_allocate_output(keel_custom_call* call, size_t index,
+                                                      keel_type type, const int64_t* shape,
+                                                      size_t rank, void** data);
+/* Records why the operator failed, and returns KEEL_RUN_FAILED for the callback to return. */
+KEEL_API keel_status keel_custom_call_fail(keel_custom_call* call, const char* message);
+
+/* ---- Models ---------------------------------------------------------------------------------- */
+
+/* A verified model, and the packed weights that all its runners share. */
+typedef struct keel_model keel_model;
+
+typedef struct keel_model_options {
+  size_t struct_size;
+  const keel_custom_operator* custom_operators;
+  size_t custom_operator_count;
+  /* Open the model for inspection even if it needs operators that are not available. Creating a
+   * runner then reports them. */
+  bool allow_unavailable_operators;
+} keel_model_options;
+
+/* Maps the file, which must not be changed in place while the model lives. */
+KEEL_API keel_status keel_model_open(const char* path, const keel_model_options* options,
+                                     keel_model** model);
+/* Maps `length` bytes from `offset` (0 for the rest of the file), such as an asset inside an APK.
+ * The descriptor may be closed afterwards. */
+KEEL_API keel_status keel_model_open_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                                const keel_model_options* options,
+                                                keel_model** model);
+/* Borrows the bytes, which must stay unchanged until the model and its runners are released. */
+KEEL_API keel_status keel_model_open_buffer(const void* data, size_t bytes,
+                                            const keel_model_options* options, keel_model** model);
+KEEL_API void keel_model_release(keel_model* model);
+
+typedef struct keel_model_info {
+  size_t struct_size;
+  keel_string content; /* The whole file. */
+  const char* description;
+  size_t subgraph_count;
+  size_t signature_count;
+  size_t metadata_count;
+} keel_model_info;
+
+typedef struct keel_subgraph_info {
+  size_t struct_size;
+  const char* name;
+  size_t tensor_count;
+  size_t operator_count;
+  size_t input_count;
+  const int32_t* inputs; /* Tensor indices. */
+  size_t output_count;
+  const int32_t* outputs;
+} keel_subgraph_info;
+
+typedef struct keel_operator_info {
+  size_t struct_size;
+  const char* type; /* "CONV_2D", or a custom operator's own name. */
+  int32_t version;
+  bool is_custom;
+  bool is_available;
+  size_t input_count;
+  const int32_t* inputs; /* Tensor indices; -1 for an optional input that is left out. */
+  size_t output_count;
+  const int32_t* outputs;
+} keel_operator_info;
+
+/* An input or output of a signature. */
+typedef struct keel_port {
+  const char* name;
+  int32_t tensor;
+} keel_port;
+
+typedef struct keel_signature_info {
+  size_t struct_size;
+  const char* key;
+  int32_t subgraph;
+  size_t input_count;
+  const keel_port* inputs;
+  size_t output_count;
+  const keel_port* outputs;
+} keel_signature_info;
+
+/* All that these return lives as long as the model. */
+KEEL_API keel_status keel_model_describe(const keel_model* model, keel_model_info* info);
+KEEL_API keel_status keel_model_subgraph(const keel_model* model, size_t index,
+                                         keel_subgraph_info* info);
+KEEL_API keel_status keel_model_signature(const keel_model* model, size_t index,
+                                          keel_signature_info* info);
+KEEL_API keel_status keel_model_tensor(const keel_model* model, keel_id id, keel_tensor_info* info);
+KEEL_API keel_status keel_model_operator(const keel_model* model, keel_id id,
+                                         keel_operator_info* info);
+KEEL_API keel_status keel_model_metadata(const keel_model* model, size_t index, const char** name,
+                                         keel_string* content);
+/* Looks in `subgraph` first, then in the others. Fails if the name is missing or ambiguous. */
+KEEL_API keel_status keel_model_find_tensor(const keel_model* model, const char* name,
+                                            int32_t subgraph, keel_id* id);
+
+/* ---- Workspaces ------------------------------------------------------------------------------ */
+
+/* The memory for intermediate tensors. Runners of any models may share one: it then holds the
+ * largest of their needs, and their runs take turns. */
+typedef struct keel_workspace keel_workspace;
+
+KEEL_API keel_status keel_workspace_create(keel_workspace** workspace);
+KEEL_API void keel_workspace_release(keel_workspace* workspace);
+KEEL_API size_t keel_workspace_bytes(const keel_workspace* workspace);
+/* Frees the memory once no run is in progress. The next run takes what it needs again. */
+KEEL_API void keel_workspace_trim(keel_workspace* workspace);
+
+/* ---- Runners --------------------------------------------------------------------------------- */
+
+/* Runs one signature of a model. It holds inputs, outputs, state and plans. */
+typedef struct keel_runner keel_runner;
+
+typedef enum keel_kernels {
+  KEEL_KERNELS_AUTO = 0,     /* The fastest kernel for each operator, and all fusions. */
+  KEEL_KERNELS_XNNPACK = 1,  /* Keel's kernels only where XNNPACK cannot serve. */
+  KEEL_KERNELS_REFERENCE = 2 /* Plain kernels and no passes: slow, and a second opinion. */
+} keel_kernels;
+
+typedef struct keel_runner_options {
+  size_t struct_size;
+  const char* signature; /* NULL for subgraph 0. */
+  int32_t threads;       /* 0 for as many as the process may use, up to four. */
+  keel_kernels kernels;
+  keel_workspace* workspace; /* NULL for a private one. */
+  /* A runner of the same model, usually of another signature, whose variables and hash tables this
+   * one shares. Their runs take turns. */
+  keel_runner* share_state_with;
+  /* Tensors to append to the outputs. One inside a loop has its last value. */
+  const keel_id* extra_outputs;
+  size_t extra_output_count;
+  /* Comma-separated names from keel_optimization_name. */
+  const char* disabled_optimizations;
+  /* The most bytes of intermediate tensors and outputs that a plan may need; 0 for no limit. */
+  size_t memory_limit;
+} keel_runner_options;
+
+/* The name of each optimization that can be switched off, and NULL past the last. */
+KEEL_API const char* keel_optimization_name(size_t index);
+
+KEEL_API keel_status keel_runner_create(keel_model* model, const keel_runner_options* options,
+                                        keel_runner** runner);
+KEEL_API void keel_runner_release(keel_runner* runner);
+KEEL_API int32_t keel_runner_threads(const keel_runner* runner);
+
+/* Inputs and outputs are in the order of the subgraph. `name` is the signature's name for the
+ * tensor if it has one; the find functions accept that and the tensor's own name. */
+KEEL_API size_t keel_runner_input_count(const keel_runner* runner);
+KEEL_API size_t keel_runner_output_count(const keel_runner* runner);
+KEEL_API keel_status keel_runner_input_info(const keel_runner* runner, size_t index,
+                                            keel_tensor_info* info);
+KEEL_API keel_status keel_runner_output_info(const keel_runner* runner, size_t index,
+                                             keel_tensor_info* info);
+KEEL_API keel_status keel_runner_find_input(const keel_runner* runner, const char* name,
+                                            size_t* index);
+KEEL_API keel_status keel_runner_find_output(const keel_runner* runner, const char* name,
+                                             size_t* index);
+
+/* Gives an input a new shape. If that differs from the current one, the input must be set again. */
+KEEL_API keel_status keel_runner_resize_input(keel_runner* runner, size_t index,
+                                              const int64_t* shape, size_t rank);
+/* Copies an input, which takes on the tensor's shape. It stays set for later runs. */
+KEEL_API keel_status keel_runner_set_input(keel_runner* runner, size_t index,
+                                           const keel_tensor* tensor);
+/* The runner's own memory for an input, to fill in place. The input counts as set from now on.
+ * Valid until the input is resized, bound or set to another shape. Not for strings. */
+KEEL_API keel_status keel_runner_input_buffer(keel_runner* runner, size_t index, void** data,
+                                              size_t* bytes);
+/* An input as it stands: its current shape, and NULL data if it is not set. */
+KEEL_API keel_status keel_runner_input(const keel_runner* runner, size_t index,
+                                       keel_tensor* tensor);
+/* An output of the latest run, valid until the runner is next changed or run. After
+ * keel_runner_prepare it has NULL data and the shape that it will have, or where that depends on
+ * data, the shape that the file declares. */
+KEEL_API keel_status keel_runner_output(const keel_runner* runner, size_t index,
+                                        keel_tensor* tensor);
+
+/* Kernels read a little past the end of a tensor. A bound buffer with this much room to spare is
+ * used in place; any other is copied on each run. */
+#define KEEL_BUFFER_PADDING 64
+
+/* A caller's buffer for an input or output. NULL data ends a binding. */
+typedef struct keel_binding {
+  bool is_output;
+  size_t index;
+  void* data; /* Aligned for the element type. Keel never writes to an input. */
+  size_t capacity;
+} keel_binding;
+
+/* Binds buffers for all later runs, each input at its current shape. Either all bindings take
+ * effect or none does. An output may overlap no other buffer. Not for strings. */
+KEEL_API keel_status keel_runner_bind(keel_runner* runner, const keel_binding* bindings,
+                                      size_t count);
+
+/* Plans for the current input shapes, packs weights and takes memory, as far as that is possible
+ * without data. Optional: the first run does it otherwise. */
+KEEL_API keel_status keel_runner_prepare(keel_runner* runner);
+
+typedef struct keel_run_options {
+  size_t struct_size;
+  bool profile;           /* Time each step, for keel_runner_profile. */
+  double timeout_seconds; /* 0 for none. */
+  /* Asked on the calling thread between steps and inside loops; true cancels the run. */
+  bool (*should_cancel)(void* user_data);
+  void* user_data;
+} keel_run_options;
+
+/* Runs the model. With shapes that it has seen lately, this allocates nothing, unless an operator's
+ * output shape depends on data. */
+KEEL_API keel_status keel_runner_run(keel_runner* runner, const keel_run_options* options);
+/* Stops the run in progress, if there is one. Safe in any thread and in a signal handler. */
+KEEL_API void keel_runner_cancel(keel_runner* runner);
+/* Returns all state to that of a new runner: variables, recurrent state, tables, random streams. */
+KEEL_API keel_status keel_runner_reset(keel_runner* runner);
+
+typedef struct keel_memory_usage {
+  size_t struct_size;
+  size_t weight_bytes;    /* Packed and folded weights, shared by the model's runners. */
+  size_t workspace_bytes; /* Shared by the workspace's runners. */
+  size_t code_bytes;      /* Generated code, shared by the process. */
+  size_t plan_bytes;      /* This runner's plans. */
+  size_t tensor_bytes;    /* This runner's inputs, outputs and state. */
+} keel_memory_usage;
+
+KEEL_API keel_status keel_runner_memory(const keel_runner* runner, keel_memory_usage* usage);
+
+/* ---- Profiles -------------------------------------------------------------------------------- */
+
+/* A snapshot of steps, and of what became of each operator. It outlives its runner. */
+typedef struct keel_profile keel_profile;
+
+typedef enum keel_fate {
+  KEEL_FATE_RUN = 0,    /* It has a step to itself. */
+  KEEL_FATE_FUSED = 1,  /* It shares a step with other operators. */
+  KEEL_FATE_FOLDED = 2, /* It was computed while planning. */
+  KEEL_FATE_REMOVED = 3 /* It needs no work: unused, a duplicate, or a view of its input. */
+} keel_fate;
+
+typedef struct keel_operator_fate {
+  keel_id id;
+  keel_fate fate;
+} keel_operator_fate;
+
+/* A stretch of the workspace, and the steps of its plan during which it is in use. */
+typedef struct keel_allocation {
+  keel_id tensor; /* {-1, -1} for a kernel's scratch memory or a tensor that a pass made. */
+  size_t offset;
+  size_t bytes;
+  size_t first_step;
+  size_t last_step;
+} keel_allocation;
+
+typedef struct keel_profile_info {
+  size_t struct_size;
+  uint64_t nanoseconds; /* The whole run, less any planning. */
+  size_t step_count;
+  /* Every operator of the subgraphs that ran, in the file's order. */
+  size_t operator_count;
+  const keel_operator_fate* operators;
+  size_t allocation_count;
+  const keel_allocation* allocations;
+  /* False for a plan that stops at a shape or a branch that depends on data. */
+  bool is_complete;
+} keel_profile_info;
+
+typedef struct keel_step_info {
+  size_t struct_size;
+  const char* kernel;
+  const char* backend;        /* "xnnpack", "simd", "jit", "reference", "custom" or "control" */
+  const char* reason;         /* Why the step went to that backend. */
+  int32_t partition;          /* Which XNNPACK subgraph holds it, or -1. */
+  uint64_t executions;        /* More than one inside a loop. */
+  uint64_t start_nanoseconds; /* Of the first execution, from the start of the run. */
+  uint64_t nanoseconds;       /* Of all executions, without the steps of called subgraphs. */
+  uint64_t flops;             /* Of one execution; a multiply-add counts as two. */
+  uint64_t bytes;             /* Read and written by one execution, weights included. */
+  size_t operator_count;
+  const keel_id* operators;
+  size_t input_count;
+  const keel_tensor* inputs; /* Types and shapes; the data is NULL. */
+  size_t output_count;
+  const keel_tensor* outputs;
+} keel_step_info;
+
+/* The latest run, which must have had `profile` set. Steps are in order of first execution. */
+KEEL_API keel_status keel_runner_profile(const keel_runner* runner, keel_profile** profile);
+/* Prepares the runner, and describes the steps that a run would take. Times are zero. */
+KEEL_API keel_status keel_runner_plan(keel_runner* runner, keel_profile** profile);
+KEEL_API void keel_profile_release(keel_profile* profile);
+/* All that these return lives as long as the profile. */
+KEEL_API keel_status keel_profile_describe(const keel_profile* profile, keel_profile_info* info);
+KEEL_API keel_status keel_profile_step(const keel_profile* profile, size_t index,
+                                       keel_step_info* info);
+
+/* ---- Tracing --------------------------------------------------------------------------------- */
+
+typedef enum keel_trace_kind {
+  KEEL_TRACE_BEGIN = 0, /* Zones nest properly on each thread. */
+  KEEL_TRACE_END = 1,
+  KEEL_TRACE_INSTANT = 2
+} keel_trace_kind;
+
+/* Valid during the callback alone. Later versions may append fields. */
+typedef struct keel_trace_event {
+  keel_trace_kind kind;
+  const char* category; /* "load", "plan", "pass", "weights", "code", "memory", "run" or "step" */
+  const char* name;
+  uint64_t nanoseconds; /* On the monotonic clock. */
+  uint64_t bytes;       /* For an allocation, a growth or a cache hit; otherwise 0. */
+} keel_trace_event;
+
+/* Sends the whole process's events to `callback`, on the thread where each happens; NULL stops
+ * that. Call it while no other Keel function is running. The callback must not call Keel. */
+KEEL_API void keel_set_trace_callback(void (*callback)(void* user_data,
+                                                       const keel_trace_event* event),
+                                      void* user_data);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KEEL_KEEL_H_ */

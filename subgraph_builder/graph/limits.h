@@ -1,0 +1,17 @@
+// What Keel refuses. Each is far above real use; docs/limits.md lists them for users.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace keel::core {
+
+inline constexpr size_t kMaxOperators = size_t{1} << 24;  // In a file, composites expanded.
+inline constexpr size_t kMaxTensors = size_t{1} << 25;
+inline constexpr size_t kMaxRank = 32;
+inline constexpr size_t kMaxSubgraphNesting = 64;
+// It also bounds the product of the non-zero dimensions of an empty tensor, so that no product of a
+// tensor's dimensions can overflow.
+inline constexpr int64_t kMaxTensorBytes = int64_t{1} << 36;
+
+}  // namespace keel::core

@@ -1,0 +1,15 @@
+#include "subgraph_builder/ops/families.h"
+
+#include "subgraph_builder/ops/control_flow.h"
+#include "subgraph_builder/ops/convolution.h"
+#include "subgraph_builder/ops/view.h"
+
+namespace keel::core {
+
+void define_all_operators(OpTable& table) {
+  define_control_flow_operators(table);
+  define_convolution_operators(table);
+  define_view_operator(table);
+}
+
+}  // namespace keel::core

@@ -1,0 +1,56 @@
+#include "subgraph_builder/passes/optimizations.h"
+
+#include <algorithm>
+#include <string>
+
+#include "weights/base/error.h"
+
+namespace keel::core {
+namespace {
+
+// clang-format off
+constexpr const char* kNames[] = {
+    "activation-fusion",
+    "constant-folding",
+    "dead-code",
+    "in-place",
+    "padding-fusion",
+    "simd",
+    "views",
+    "xnnpack",
+};
+// clang-format on
+
+const char* const* find_name(std::string_view name) {
+  return std::find(std::begin(kNames), std::end(kNames), name);
+}
+
+[[noreturn]] void reject(std::string_view name) {
+  std::string known;
+  for (const char* each : kNames) known += concat(known.empty() ? "" : ", ", each);
+  fail(KEEL_INVALID_ARGUMENT, "there is no optimization ", Quoted{name}, "; there are: ", known);
+}
+
+}  // namespace
+
+std::span<const char* const> optimization_names() { return kNames; }
+
+Optimizations::Optimizations(keel_kernels kernels, std::string_view disabled) : kernels_(kernels) {
+  while (!disabled.empty()) {
+    std::string_view name = disabled.substr(0, disabled.find(','));
+    disabled.remove_prefix(std::min(name.size() + 1, disabled.size()));
+    while (name.starts_with(' ')) name.remove_prefix(1);
+    while (name.ends_with(' ')) name.remove_suffix(1);
+    if (name.empty()) continue;
+    if (find_name(name) == std::end(kNames)) reject(name);
+    disabled_.emplace_back(*find_name(name));
+  }
+}
+
+bool Optimizations::is_disabled(std::string_view name) const {
+  // A misspelt name would be a switch that does nothing.
+  if (find_name(name) == std::end(kNames)) fail(KEEL_INTERNAL_ERROR, "no switch is called ", name);
+  return std::find(disabled_.begin(), disabled_.end(), name) != disabled_.end();
+}
+
+}  // namespace keel::core

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "weights/base/buffer.h"
+#include "weights/base/digest.h"
+#include "weights/base/function_ref.h"
+
+namespace keel::core {
+
+// Immutable bytes that never move, aligned to kAlignment and followed by kTailPadding.
+struct Weights {
+  std::shared_ptr<const std::byte> memory;
+  size_t bytes = 0;
+
+  // Takes over a buffer that no cache needs to know.
+  static Weights adopt(Buffer buffer);
+
+  explicit operator bool() const { return memory != nullptr; }
+  const std::byte* data() const { return memory.get(); }
+  template <typename T>
+  const T* as() const {
+    return reinterpret_cast<const T*>(data());
+  }
+};
+
+// One model's derived weights, stored once however many nodes, plans and runners use them.
+// A key must cover everything that the bytes depend on, and they must hold no pointers.
+// Thread-safe.
+class WeightCache {
+ public:
+  enum class Kind : uint8_t {
+    kPacked,  // In a kernel's layout. Kept as long as the cache.
+    kFolded,  // The result of constant folding. Most are only packed, so kept only while in use.
+  };
+
+  WeightCache();
+  ~WeightCache();
+  WeightCache(const WeightCache&) = delete;
+  WeightCache& operator=(const WeightCache&) = delete;
+
+  // Empty on a miss.
+  Weights find(const Digest& key);
+  // Returns the entry for `key`, which is an earlier one if another thread was first.
+  Weights insert(const Digest& key, Kind kind, Buffer content);
+  // On a miss, `fill` writes all `bytes` of the new entry.
+  Weights find_or_create(const Digest& key, Kind kind, size_t bytes,
+                         FunctionRef<void(std::byte*)> fill);
+
+  size_t bytes() const;
+
+ private:
+  struct Store;
+  std::unique_ptr<Store> store_;
+};
+
+}  // namespace keel::core
