@@ -370,6 +370,28 @@ typedef struct keel_memory_usage {
 
 KEEL_API keel_status keel_runner_memory(const keel_runner* runner, keel_memory_usage* usage);
 
+/* ---- The code cache -------------------------------------------------------------------------- */
+
+/* The kernels that Keel generates for fused elementwise operators. All runners of the process share
+ * them. Both functions are thread-safe. */
+typedef struct keel_code_cache_info {
+  size_t struct_size;
+  /* "avx2", "avx512" or "neon"; NULL where no code can be generated, and an interpreter serves. */
+  const char* instruction_set;
+  size_t limit_bytes;
+  size_t bytes; /* Of executable memory, in whole pages. */
+  size_t kernel_count;
+  uint64_t hits;
+  uint64_t misses;
+  uint64_t evictions;
+  uint64_t generation_nanoseconds;
+} keel_code_cache_info;
+
+KEEL_API keel_status keel_code_cache_describe(keel_code_cache_info* info);
+/* Drops unused kernels, oldest first, until the cache fits. Those that a plan uses stay. A new
+ * kernel that finds no room is interpreted, so with a limit of 0 no code is generated at all. */
+KEEL_API void keel_code_cache_set_limit(size_t bytes);
+
 /* ---- Profiles -------------------------------------------------------------------------------- */
 
 /* A snapshot of steps, and of what became of each operator. It outlives its runner. */

@@ -222,4 +222,9 @@ class Runner {
   std::unique_ptr<keel_runner, Release> handle_;
 };
 
+inline keel_code_cache_info code_cache_info() {
+  return detail::query<keel_code_cache_info>(keel_code_cache_describe);
+}
+inline void set_code_cache_limit(size_t bytes) { keel_code_cache_set_limit(bytes); }
+
 }  // namespace keel
