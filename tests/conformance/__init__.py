@@ -1,0 +1,1 @@
+"""One-operator models, compared with LiteRT. harness.py says how to add cases."""

@@ -1,0 +1,1 @@
+"""The conformance cases, one module for each family of operators."""

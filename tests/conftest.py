@@ -1,0 +1,109 @@
+"""Options and fixtures of all Python tests."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.corpus import ROOT, SHARED, load_corpus
+from support.litert import Oracle
+
+_SUMMARIES = pytest.StashKey[list]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run every generated case and slow test")
+    parser.addoption(
+        "--case", default="", help="run the conformance cases whose name has this text"
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "full: a slow test, which runs only with --full")
+    config.stash[_SUMMARIES] = []
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("full"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+def pytest_generate_tests(metafunc):
+    if "corpus_model" in metafunc.fixturenames and not any(
+        "corpus_model" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize")
+    ):
+        metafunc.parametrize("corpus_model", list(load_corpus()) or ["absent"], indirect=True)
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    for line in config.stash[_SUMMARIES]:
+        terminalreporter.write_line(line)
+
+
+@pytest.fixture(scope="session")
+def full(pytestconfig):
+    return pytestconfig.getoption("full")
+
+
+@pytest.fixture(scope="session")
+def summarize(pytestconfig):
+    """Prints a line after the last test."""
+    return pytestconfig.stash[_SUMMARIES].append
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    return Path(os.environ.get("KEEL_BUILD_DIR") or ROOT / "build")
+
+
+@pytest.fixture(scope="session")
+def keel_program(build_dir):
+    program = build_dir / "bin" / "keel"
+    assert program.exists(), f"{program} is not built"
+    return program
+
+
+@pytest.fixture(scope="session")
+def run_keel(keel_program):
+    """run_keel("run", model, status=0) checks the exit status and returns the finished process."""
+
+    def run(*arguments, status=0, timeout=120, **options):
+        command = [keel_program, *map(str, arguments)]
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=timeout, **options
+        )
+        assert status is None or done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of other people's files: corpus, media and compat."""
+    if not (SHARED / "corpus" / "manifest.json").exists():
+        absent = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        absent(f"no corpus in {SHARED}; set KEEL_SHARED to the folder that holds it")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def corpus(shared):
+    """Each CorpusModel by name."""
+    return load_corpus()
+
+
+@pytest.fixture
+def corpus_model(request, corpus):
+    """Each CorpusModel in turn."""
+    return corpus[request.param]
+
+
+@pytest.fixture(scope="session")
+def oracle():
+    """oracle.run(model, inputs) gives LiteRT's outputs."""
+    child = Oracle()
+    yield child
+    child.close()
