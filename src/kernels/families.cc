@@ -1,11 +1,19 @@
 #include "src/kernels/families.h"
 
+#include "src/kernels/reference/convolution.h"
+#include "src/kernels/reference/matmul.h"
+#include "src/kernels/reference/pooling.h"
+#include "src/kernels/reference/resize.h"
 #include "src/kernels/reference/view.h"
 
 namespace keel::core {
 
 void add_all_kernels(KernelRegistry& registry) {
   // One line for each family.
+  add_convolution_kernels(registry);
+  add_matmul_kernels(registry);
+  add_pooling_kernels(registry);
+  add_resize_kernels(registry);
   add_view_kernels(registry);
 }
 

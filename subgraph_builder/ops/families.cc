@@ -2,13 +2,21 @@
 
 #include "subgraph_builder/ops/control_flow.h"
 #include "subgraph_builder/ops/convolution.h"
+#include "subgraph_builder/ops/convolution_3d.h"
+#include "subgraph_builder/ops/matmul.h"
+#include "subgraph_builder/ops/pooling.h"
+#include "subgraph_builder/ops/resize.h"
 #include "subgraph_builder/ops/view.h"
 
 namespace keel::core {
 
 void define_all_operators(OpTable& table) {
   define_control_flow_operators(table);
+  define_convolution_3d_operators(table);
   define_convolution_operators(table);
+  define_matmul_operators(table);
+  define_pooling_operators(table);
+  define_resize_operators(table);
   define_view_operator(table);
 }
 
