@@ -1,8 +1,12 @@
 #include "src/kernels/families.h"
 
+#include "src/kernels/reference/conversion.h"
 #include "src/kernels/reference/convolution.h"
+#include "src/kernels/reference/elementwise.h"
 #include "src/kernels/reference/matmul.h"
+#include "src/kernels/reference/normalization.h"
 #include "src/kernels/reference/pooling.h"
+#include "src/kernels/reference/reduction.h"
 #include "src/kernels/reference/resize.h"
 #include "src/kernels/reference/view.h"
 
@@ -10,9 +14,13 @@ namespace keel::core {
 
 void add_all_kernels(KernelRegistry& registry) {
   // One line for each family.
+  add_conversion_kernels(registry);
   add_convolution_kernels(registry);
+  add_elementwise_kernels(registry);
   add_matmul_kernels(registry);
+  add_normalization_kernels(registry);
   add_pooling_kernels(registry);
+  add_reduction_kernels(registry);
   add_resize_kernels(registry);
   add_view_kernels(registry);
 }

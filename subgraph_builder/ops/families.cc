@@ -3,8 +3,11 @@
 #include "subgraph_builder/ops/control_flow.h"
 #include "subgraph_builder/ops/convolution.h"
 #include "subgraph_builder/ops/convolution_3d.h"
+#include "subgraph_builder/ops/elementwise.h"
 #include "subgraph_builder/ops/matmul.h"
+#include "subgraph_builder/ops/normalization.h"
 #include "subgraph_builder/ops/pooling.h"
+#include "subgraph_builder/ops/reduction.h"
 #include "subgraph_builder/ops/resize.h"
 #include "subgraph_builder/ops/view.h"
 
@@ -14,8 +17,11 @@ void define_all_operators(OpTable& table) {
   define_control_flow_operators(table);
   define_convolution_3d_operators(table);
   define_convolution_operators(table);
+  define_elementwise_operators(table);
   define_matmul_operators(table);
+  define_normalization_operators(table);
   define_pooling_operators(table);
+  define_reduction_operators(table);
   define_resize_operators(table);
   define_view_operator(table);
 }

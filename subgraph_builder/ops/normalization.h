@@ -11,6 +11,16 @@ struct SoftmaxAttributes {
   bool operator==(const SoftmaxAttributes&) const = default;
 };
 
+// x * (bias + alpha * the sum of the squares within `radius` of x) ^ -beta
+struct LocalResponseAttributes {
+  int64_t radius = 0;
+  float bias = 0;
+  float alpha = 0;
+  float beta = 0;
+
+  bool operator==(const LocalResponseAttributes&) const = default;
+};
+
 void define_normalization_operators(OpTable& table);
 
 }  // namespace keel::core
