@@ -8,6 +8,12 @@
 #include "src/kernels/reference/pooling.h"
 #include "src/kernels/reference/reduction.h"
 #include "src/kernels/reference/resize.h"
+#include "src/kernels/reference/embedding.h"
+#include "src/kernels/reference/indexing.h"
+#include "src/kernels/reference/movement.h"
+#include "src/kernels/reference/search.h"
+#include "src/kernels/reference/shaping.h"
+#include "src/kernels/reference/sparse.h"
 #include "src/kernels/reference/view.h"
 
 namespace keel::core {
@@ -23,6 +29,12 @@ void add_all_kernels(KernelRegistry& registry) {
   add_reduction_kernels(registry);
   add_resize_kernels(registry);
   add_view_kernels(registry);
+  add_embedding_kernels(registry);
+  add_indexing_kernels(registry);
+  add_movement_kernels(registry);
+  add_search_kernels(registry);
+  add_shaping_kernels(registry);
+  add_sparse_kernels(registry);
 }
 
 }  // namespace keel::core

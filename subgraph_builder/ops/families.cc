@@ -9,6 +9,12 @@
 #include "subgraph_builder/ops/pooling.h"
 #include "subgraph_builder/ops/reduction.h"
 #include "subgraph_builder/ops/resize.h"
+#include "subgraph_builder/ops/indexing.h"
+#include "subgraph_builder/ops/layout.h"
+#include "subgraph_builder/ops/search.h"
+#include "subgraph_builder/ops/shaping.h"
+#include "subgraph_builder/ops/slicing.h"
+#include "subgraph_builder/ops/sparse.h"
 #include "subgraph_builder/ops/view.h"
 
 namespace keel::core {
@@ -24,6 +30,12 @@ void define_all_operators(OpTable& table) {
   define_reduction_operators(table);
   define_resize_operators(table);
   define_view_operator(table);
+  define_layout_operators(table);
+  define_shaping_operators(table);
+  define_slicing_operators(table);
+  define_sparse_operators(table);
+  define_indexing_operators(table);
+  define_search_operators(table);
 }
 
 }  // namespace keel::core

@@ -13,6 +13,8 @@ Shape transpose_permutation(const NodeView& node);
 struct Paddings {
   Shape before;
   Shape after;
+
+  bool operator==(const Paddings&) const = default;
 };
 
 // For PAD, PADV2 and MIRROR_PAD.
@@ -23,6 +25,42 @@ struct BlockAttributes {
   int64_t block_size = 1;
 
   bool operator==(const BlockAttributes&) const = default;
+};
+
+struct MirrorPadAttributes {
+  bool repeats_edge = false;  // SYMMETRIC rather than REFLECT.
+
+  bool operator==(const MirrorPadAttributes&) const = default;
+};
+
+// For SPACE_TO_BATCH_ND and BATCH_TO_SPACE_ND, with one entry for each spatial axis.
+struct SpatialBlocks {
+  Shape size;
+  Paddings margins;  // Added by the first operator, cropped by the second.
+};
+
+SpatialBlocks spatial_blocks(const NodeView& node);
+
+// A padding that may be negative, and may go between the elements too.
+struct Spread {
+  Paddings edges;
+  Shape step;  // From one element of the input to the next.
+
+  bool operator==(const Spread&) const = default;
+};
+
+// For DILATE and STABLEHLO_PAD.
+Spread spread_of(const NodeView& node);
+Shape spread_shape(const Shape& input, const Spread& spread);
+
+// For REVERSE_V2: without repeats, and none is negative.
+Shape reversed_axes(const NodeView& node);
+
+struct ReverseSequenceAttributes {
+  int64_t sequence_axis = 0;
+  int64_t batch_axis = 0;
+
+  bool operator==(const ReverseSequenceAttributes&) const = default;
 };
 
 void define_layout_operators(OpTable& table);

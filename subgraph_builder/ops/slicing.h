@@ -21,6 +21,21 @@ size_t sliced_input(Op op);
 // For the same operators: the box that each output copies, or nothing if only a run can tell.
 std::optional<std::vector<Box>> sliced_boxes(const NodeView& node);
 
+// An axis along which a slice starts wherever element `position` of input 1 says during the run.
+struct OpenStart {
+  size_t axis;
+  size_t position;
+};
+
+struct Slice {
+  Box box;  // It begins at 0 along the axes of `open_starts`.
+  Shape output_shape;
+  std::vector<OpenStart> open_starts;
+};
+
+// For SLICE and STRIDED_SLICE.
+Slice slice_of(const NodeView& node);
+
 // CONCATENATION and PACK. For both, the axis is one of the output's and may be negative.
 struct JoinAttributes {
   int64_t axis = 0;
