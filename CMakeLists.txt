@@ -3,6 +3,10 @@ project(keel VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KEEL_BUILD_CLI "Build the keel program" ${PROJECT_IS_TOP_LEVEL})
 option(KEEL_BUILD_TESTS "Build the tests, examples and microbenchmarks" ${PROJECT_IS_TOP_LEVEL})
+if(PROJECT_IS_TOP_LEVEL)
+  set(KEEL_BUILD_PYTHON AUTO CACHE STRING
+      "Build the Python package: ON, OFF, or AUTO if the cache folder has an environment")
+endif()
 option(KEEL_WARNINGS_AS_ERRORS "Fail on warnings in Keel's own code" OFF)
 set(KEEL_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 

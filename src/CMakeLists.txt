@@ -15,3 +15,7 @@ if(NOT APPLE)
                       $<$<NOT:$<BOOL:${KEEL_SANITIZE}>>:LINKER:--no-undefined>)
   set_target_properties(keel PROPERTIES LINK_DEPENDS "${exports}")
 endif()
+
+if(KEEL_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()

@@ -59,7 +59,7 @@ class Case:
     outputs: Tensor | list
     divergence: Divergence | None = None
     # With a divergence: numpy's answer, as an array, a list with one for each output, or a function
-    # that returns either. It is cast to the output's type; floats for a quantized one are quantized.
+    # that returns either. It is cast to the output's type; floats are quantized if it is.
     expected: object = None
     tolerance: Tolerance | None = None  # In place of the grid's.
     runs: int = 1  # For operators with state: the last run's outputs are compared.

@@ -1,0 +1,52 @@
+"""Runs .tflite models on the CPU.
+
+runner = keel.Runner(keel.Model("model.tflite"))
+outputs = runner.run([image])
+"""
+
+from keel import _native
+from keel._arrays import empty
+from keel._custom import CustomCall, CustomOperator
+from keel._errors import (
+    CancelledError,
+    DeadlineExceededError,
+    Error,
+    FileError,
+    InternalError,
+    InvalidArgumentError,
+    InvalidModelError,
+    OutOfMemoryError,
+    RunFailedError,
+    UnsupportedError,
+)
+from keel._model import Model
+from keel._process import code_cache_info, set_code_cache_limit, trace
+from keel._records import (
+    Allocation,
+    CodeCacheInfo,
+    Id,
+    MemoryUsage,
+    OperatorInfo,
+    Profile,
+    SignatureInfo,
+    Step,
+    SubgraphInfo,
+    TensorInfo,
+    TensorType,
+    TraceEvent,
+)
+from keel._runner import Runner, Workspace
+
+__version__: str = _native.VERSION
+
+OPTIMIZATIONS: tuple[str, ...] = _native.OPTIMIZATIONS
+"""The names that a runner's `disabled_optimizations` takes."""
+
+__all__ = [
+    "OPTIMIZATIONS", "Allocation", "CancelledError", "CodeCacheInfo", "CustomCall",
+    "CustomOperator", "DeadlineExceededError", "Error", "FileError", "Id", "InternalError",
+    "InvalidArgumentError", "InvalidModelError", "MemoryUsage", "Model", "OperatorInfo",
+    "OutOfMemoryError", "Profile", "RunFailedError", "Runner", "SignatureInfo", "Step",
+    "SubgraphInfo", "TensorInfo", "TensorType", "TraceEvent", "UnsupportedError", "Workspace",
+    "code_cache_info", "empty", "set_code_cache_limit", "trace",
+]  # fmt: skip

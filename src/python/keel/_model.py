@@ -1,0 +1,145 @@
+"""Opening and inspecting models."""
+
+import functools
+import operator
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from keel import _native
+from keel._custom import CustomOperator, call_operator
+from keel._errors import FileError, InvalidArgumentError, c_string
+from keel._records import (
+    Id,
+    OperatorInfo,
+    SignatureInfo,
+    SubgraphInfo,
+    TensorInfo,
+    make_tensor_info,
+)
+
+# A name, an index in the subgraph at hand, or (subgraph, index).
+TensorKey = str | int | tuple[int, int]
+
+
+class Model:
+    """A verified model, and the packed weights that all its runners share. Thread-safe.
+
+    `source` is a path or the file's bytes. A file is mapped, and must not be changed in place while
+    the model lives. `allow_unavailable_operators` opens a model for inspection that cannot run.
+    """
+
+    _file: tuple[str, tuple[int, int] | None] | None = None  # Its path, size and time.
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str] | bytes | bytearray | memoryview,
+        *,
+        custom_operators: Mapping[str, CustomOperator] | None = None,
+        allow_unavailable_operators: bool = False,
+    ) -> None:
+        self._configure(custom_operators, allow_unavailable_operators)
+        if isinstance(source, bytes | bytearray | memoryview):
+            self._open(_native.Model.open_bytes, bytes(source))
+            return
+        path = os.fspath(source)
+        self._open(_native.Model.open_path, c_string(path))
+        self._file = os.path.realpath(path), _stamp(path)
+
+    @classmethod
+    def from_descriptor(
+        cls,
+        descriptor: int,
+        offset: int = 0,
+        length: int = 0,
+        *,
+        custom_operators: Mapping[str, CustomOperator] | None = None,
+        allow_unavailable_operators: bool = False,
+    ) -> "Model":
+        """Maps `length` bytes from `offset` (0 for the rest), such as a member of an archive."""
+        model = cls.__new__(cls)
+        model._configure(custom_operators, allow_unavailable_operators)
+        model._open(_native.Model.open_descriptor, descriptor, offset, length)
+        return model
+
+    @property
+    def description(self) -> str:
+        return self._native.description()
+
+    @property
+    def subgraphs(self) -> list[SubgraphInfo]:
+        return [SubgraphInfo(**fields) for fields in self._native.subgraphs()]
+
+    @property
+    def signatures(self) -> dict[str, SignatureInfo]:
+        return {fields["key"]: SignatureInfo(**fields) for fields in self._native.signatures()}
+
+    @property
+    def metadata(self) -> dict[str, bytes]:
+        return self._native.metadata()
+
+    def content(self) -> bytes:
+        """A copy of the whole file."""
+        return self._native.content()
+
+    def tensor(self, key: TensorKey, subgraph: int = 0) -> TensorInfo:
+        """A name is looked up in `subgraph` first, then in the others."""
+        return make_tensor_info(self._native.tensor(self._tensor_id(key, subgraph)))
+
+    def operator(self, key: int | tuple[int, int], subgraph: int = 0) -> OperatorInfo:
+        return OperatorInfo(**self._native.operator(_to_id(key, subgraph)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A file is pickled as its path, so that the processes of a pool share its pages."""
+        source, stamp = self._file or (self.content(), None)
+        return _unpickle, (source, stamp, self._custom_operators, self._allow_unavailable)
+
+    def _configure(
+        self, custom_operators: Mapping[str, CustomOperator] | None, allow_unavailable: bool
+    ) -> None:
+        self._custom_operators = dict(custom_operators or {})
+        self._allow_unavailable = bool(allow_unavailable)
+        for name, function in self._custom_operators.items():
+            if not callable(function):
+                raise InvalidArgumentError(f"the custom operator {name!r} is not callable")
+        # The native model only borrows these.
+        self._callbacks = {
+            c_string(name): functools.partial(call_operator, function)
+            for name, function in self._custom_operators.items()
+        }
+
+    def _open(self, opener: Callable[..., _native.Model], *source: object) -> None:
+        self._native = opener(*source, self._callbacks, self._allow_unavailable)
+
+    def _tensor_id(self, key: TensorKey, subgraph: int) -> Id:
+        if isinstance(key, str):
+            return Id(*self._native.find_tensor(c_string(key), subgraph))
+        return _to_id(key, subgraph)
+
+
+def _to_id(key: int | tuple[int, int], subgraph: int) -> Id:
+    result = Id(*map(operator.index, key if isinstance(key, tuple) else (subgraph, key)))
+    if not all(0 <= part < 2**31 for part in result):
+        raise InvalidArgumentError(f"there is no {result.index} in subgraph {result.subgraph}")
+    return result
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def _unpickle(
+    source: str | bytes,
+    stamp: tuple[int, int] | None,
+    custom_operators: Mapping[str, CustomOperator],
+    allow_unavailable: bool,
+) -> Model:
+    if isinstance(source, str) and _stamp(source) != stamp:
+        raise FileError(f"{source!r} has changed or gone since the model was opened")
+    return Model(
+        source, custom_operators=custom_operators, allow_unavailable_operators=allow_unavailable
+    )

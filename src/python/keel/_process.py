@@ -1,0 +1,41 @@
+"""What belongs to the whole process: the code cache and tracing."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import get_args
+
+from keel import _native
+from keel._errors import InvalidArgumentError
+from keel._records import CodeCacheInfo, TraceEvent, TraceKind
+
+_tracing = threading.Lock()
+
+
+def code_cache_info() -> CodeCacheInfo:
+    """The counters of the kernels that Keel has generated."""
+    return CodeCacheInfo(**_native.code_cache_info())
+
+
+def set_code_cache_limit(limit_bytes: int) -> None:
+    """Drops unused kernels until the cache fits. With 0, no more code is generated."""
+    _native.set_code_cache_limit(limit_bytes)
+
+
+@contextlib.contextmanager
+def trace() -> Iterator[list[TraceEvent]]:
+    """Records all threads' events. The list is filled when the block ends.
+
+    Enter and leave the block while no other thread is inside Keel.
+    """
+    if not _tracing.acquire(blocking=False):
+        raise InvalidArgumentError("a trace is already being recorded")
+    events: list[TraceEvent] = []
+    _native.start_trace()
+    try:
+        yield events
+    finally:
+        recorded = _native.stop_trace()
+        _tracing.release()
+        kinds = get_args(TraceKind)
+        events.extend(TraceEvent(kinds[event[0]], *event[1:]) for event in recorded)

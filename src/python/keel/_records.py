@@ -1,0 +1,158 @@
+"""Plain, picklable descriptions. include/keel/keel.h documents the fields of the same names."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+
+from keel._arrays import dtype_of
+
+Fate = Literal["run", "fused", "folded", "removed"]
+TraceKind = Literal["begin", "end", "instant"]
+
+
+class Id(NamedTuple):
+    """A tensor or an operator, by its position in the file."""
+
+    subgraph: int
+    index: int  # type: ignore[assignment]  # It hides tuple.index.
+
+
+class TensorType(NamedTuple):
+    type: str
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class TensorInfo:
+    """What the file declares about a tensor."""
+
+    id: Id
+    name: str
+    type: str
+    shape: tuple[int, ...]
+    shape_signature: tuple[int, ...]
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    quantized_axis: int
+    block_size: int
+    is_constant: bool
+    is_variable: bool
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return dtype_of(self.type)
+
+
+@dataclass(frozen=True, slots=True)
+class OperatorInfo:
+    type: str
+    version: int
+    is_custom: bool
+    is_available: bool
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class SubgraphInfo:
+    name: str
+    tensor_count: int
+    operator_count: int
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class SignatureInfo:
+    key: str
+    subgraph: int
+    inputs: dict[str, int]
+    outputs: dict[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryUsage:
+    weight_bytes: int
+    workspace_bytes: int
+    code_bytes: int
+    plan_bytes: int
+    tensor_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class CodeCacheInfo:
+    instruction_set: str | None
+    limit_bytes: int
+    bytes: int
+    kernel_count: int
+    hits: int
+    misses: int
+    evictions: int
+    generation_nanoseconds: int
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    kernel: str
+    backend: str
+    reason: str
+    partition: int | None
+    executions: int
+    start_nanoseconds: int
+    nanoseconds: int
+    flops: int
+    bytes: int
+    operators: tuple[Id, ...]
+    inputs: tuple[TensorType, ...]
+    outputs: tuple[TensorType, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Allocation:
+    tensor: Id | None  # None for scratch memory, or a tensor that a pass made.
+    offset: int
+    bytes: int
+    first_step: int
+    last_step: int
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """The steps of a run or a plan, and what became of each operator."""
+
+    nanoseconds: int
+    steps: tuple[Step, ...]
+    fates: dict[Id, Fate]
+    allocations: tuple[Allocation, ...]
+    is_complete: bool
+
+
+@dataclass(frozen=True, slots=True)
+class TraceEvent:
+    kind: TraceKind
+    category: str
+    name: str
+    nanoseconds: int
+    bytes: int
+    thread: int
+
+
+def make_tensor_info(fields: dict[str, Any]) -> TensorInfo:
+    fields["id"] = Id(*fields["id"])
+    return TensorInfo(**fields)
+
+
+def make_profile(fields: dict[str, Any]) -> Profile:
+    for step in fields["steps"]:
+        step["operators"] = tuple(map(Id._make, step["operators"]))
+        for side in ("inputs", "outputs"):
+            step[side] = tuple(map(TensorType._make, step[side]))
+    for allocation in fields["allocations"]:
+        tensor = Id(*allocation["tensor"])
+        allocation["tensor"] = tensor if tensor.index >= 0 else None
+    fates = get_args(Fate)
+    fields["steps"] = tuple(Step(**step) for step in fields["steps"])
+    fields["fates"] = {Id(*operator): fates[fate] for operator, fate in fields["fates"]}
+    fields["allocations"] = tuple(Allocation(**entry) for entry in fields["allocations"])
+    return Profile(**fields)

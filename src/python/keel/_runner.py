@@ -1,0 +1,274 @@
+"""Running models."""
+
+import operator
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal, get_args
+
+import numpy as np
+import numpy.typing as npt
+
+from keel import _arrays, _native
+from keel._arrays import Array
+from keel._errors import InvalidArgumentError, c_string
+from keel._model import Model, TensorKey
+from keel._records import MemoryUsage, Profile, TensorInfo, make_profile, make_tensor_info
+
+Kernels = Literal["auto", "xnnpack", "reference"]
+Port = int | str  # An input or output, by position or name.
+Inputs = Array | Sequence[npt.ArrayLike] | Mapping[str, npt.ArrayLike]
+
+
+class Workspace:
+    """The memory for intermediate tensors.
+
+    Runners of any models may share one. It then holds the largest of their needs, and their runs
+    take turns.
+    """
+
+    def __init__(self) -> None:
+        self._native = _native.Workspace()
+
+    @property
+    def bytes(self) -> int:
+        return self._native.bytes()
+
+    def trim(self) -> None:
+        """Frees the memory. The next run takes what it needs again."""
+        self._native.trim()
+
+
+class Runner:
+    """Runs one signature of a model (by default, subgraph 0). It holds inputs, state and plans.
+
+    Runs release the GIL. Threads that share a runner take turns; give each its own to run in
+    parallel.
+
+    Args:
+        threads: 0 for as many as the process may use, up to four.
+        kernels: "xnnpack" uses Keel's kernels only where XNNPACK cannot serve. "reference" uses
+            plain kernels and no passes.
+        share_state_with: a runner of the same model whose variables and tables this one shares.
+        extra_outputs: tensors to append to the outputs.
+        disabled_optimizations: names from `keel.OPTIMIZATIONS`.
+        memory_limit: the most bytes of intermediate tensors and outputs; 0 for no limit.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        signature: str | None = None,
+        threads: int = 0,
+        kernels: Kernels = "auto",
+        workspace: Workspace | None = None,
+        share_state_with: "Runner | None" = None,
+        extra_outputs: Iterable[TensorKey] = (),
+        disabled_optimizations: str | Iterable[str] = (),
+        memory_limit: int = 0,
+    ) -> None:
+        if not isinstance(model, Model):
+            raise TypeError(f"a Runner takes a keel.Model, not {type(model).__name__}")
+        if kernels not in get_args(Kernels):
+            raise InvalidArgumentError(f"kernels is {kernels!r}, not one of {get_args(Kernels)}")
+        if not isinstance(disabled_optimizations, str):
+            disabled_optimizations = ",".join(disabled_optimizations)
+        if isinstance(extra_outputs, str):
+            extra_outputs = [extra_outputs]
+        chosen = None if signature is None else model.signatures.get(signature)
+        self._model = model
+        self._lock = threading.RLock()
+        self._bound: dict[tuple[bool, int], Array | None] = {}
+        self._native: _native.Runner = _native.Runner.create(
+            model._native,
+            None if signature is None else c_string(signature),
+            threads,
+            get_args(Kernels).index(kernels),
+            workspace._native if workspace else None,
+            share_state_with._native if share_state_with else None,
+            [model._tensor_id(key, chosen.subgraph if chosen else 0) for key in extra_outputs],
+            c_string(disabled_optimizations),
+            memory_limit,
+        )
+        self._threads = self._native.threads()
+        self._inputs, self._outputs = (
+            tuple(map(make_tensor_info, side)) for side in self._native.ports()
+        )
+
+    @property
+    def model(self) -> Model:
+        return self._model
+
+    @property
+    def threads(self) -> int:
+        return self._threads
+
+    @property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        return self._inputs
+
+    @property
+    def outputs(self) -> tuple[TensorInfo, ...]:
+        return self._outputs
+
+    def run(
+        self,
+        inputs: Inputs | None = None,
+        *,
+        timeout: float | None = None,
+        profile: bool = False,
+        should_cancel: Callable[[], bool] | None = None,
+    ) -> list[Array]:
+        """Sets the inputs, runs, and returns every output as a new array.
+
+        `inputs` is one array, a list of all inputs, or a dict of some by name. Each takes on the
+        shape of its array, and stays set for later runs. See `invoke` for the other arguments.
+        """
+        with self._lock:
+            for port, value in self._by_port(inputs):
+                self.set_input(port, value)
+            self.invoke(timeout=timeout, profile=profile, should_cancel=should_cancel)
+            return [self.output(index) for index in range(len(self._outputs))]
+
+    def invoke(
+        self,
+        *,
+        timeout: float | None = None,
+        profile: bool = False,
+        should_cancel: Callable[[], bool] | None = None,
+    ) -> None:
+        """Runs on the inputs as they stand, and copies nothing out.
+
+        Args:
+            timeout: in seconds.
+            profile: times each step, for `profile()`.
+            should_cancel: asked between steps and inside loops; true cancels the run.
+        """
+        if timeout is not None and not timeout > 0:
+            raise InvalidArgumentError(f"the timeout is {timeout}; it must be positive, or None")
+        with self._lock:
+            self._native.run(profile, timeout or 0.0, should_cancel)
+
+    def set_input(self, port: Port, value: npt.ArrayLike) -> None:
+        """Copies an input. An array must have the input's type; Python values are converted."""
+        with self._lock:
+            index = self._index(port, is_output=False)
+            array = _arrays.as_array(value, self._inputs[index].type)
+            self._native.set_input(index, _arrays.to_raw(array))
+
+    def resize_input(self, port: Port, shape: Sequence[int]) -> None:
+        """Gives an input a new shape, for `prepare`, `plan` and `bind`. It must be set again."""
+        with self._lock:
+            sizes = [operator.index(size) for size in shape]
+            self._native.resize_input(self._index(port, is_output=False), sizes)
+
+    def input(self, port: Port) -> Array:
+        """A copy of an input as it stands."""
+        return self._copy(port, is_output=False)
+
+    def output(self, port: Port) -> Array:
+        """A copy of an output of the latest run."""
+        return self._copy(port, is_output=True)
+
+    def input_shape(self, port: Port) -> tuple[int, ...]:
+        with self._lock:
+            return self._native.input(self._index(port, is_output=False))[1]
+
+    def output_shape(self, port: Port) -> tuple[int, ...]:
+        """After a run or `prepare`. Until a run, a shape that depends on data is the file's."""
+        with self._lock:
+            return self._native.output(self._index(port, is_output=True))[1]
+
+    def bind(
+        self,
+        inputs: Mapping[Port, Array | None] | None = None,
+        outputs: Mapping[Port, Array | None] | None = None,
+    ) -> None:
+        """Makes all later runs read from and write to these arrays. None ends a binding.
+
+        Arrays from `keel.empty` are used in place; others are copied on each run. An input's array
+        must have the input's current shape. Either all bindings take effect or none does.
+        """
+        with self._lock:
+            arrays = {
+                (is_output, self._index(port, is_output=is_output)): array
+                for is_output, side in ((False, inputs), (True, outputs))
+                for port, array in (side or {}).items()
+            }
+            self._native.bind([self._binding(*key, array) for key, array in arrays.items()])
+            self._bound |= arrays
+
+    def prepare(self) -> None:
+        """Plans for the current input shapes and packs weights, as the first run otherwise does."""
+        with self._lock:
+            self._native.prepare()
+
+    def cancel(self) -> None:
+        """Stops the run in progress, from any thread."""
+        self._native.cancel()
+
+    def reset(self) -> None:
+        """Returns variables, recurrent state, tables and random streams to how they began."""
+        with self._lock:
+            self._native.reset()
+
+    def plan(self) -> Profile:
+        """The steps that a run would take. Times are zero."""
+        with self._lock:
+            return make_profile(self._native.plan())
+
+    def profile(self) -> Profile:
+        """The latest run, which must have had `profile=True`."""
+        with self._lock:
+            return make_profile(self._native.profile())
+
+    def memory(self) -> MemoryUsage:
+        with self._lock:
+            return MemoryUsage(**self._native.memory())
+
+    def _by_port(self, inputs: Inputs | None) -> Iterable[tuple[Port, npt.ArrayLike]]:
+        if inputs is None:
+            return ()
+        if isinstance(inputs, Mapping):
+            return inputs.items()
+        values = [inputs] if isinstance(inputs, np.ndarray | np.generic | str | bytes) else inputs
+        if len(values) != len(self._inputs):
+            names = ", ".join(repr(info.name) for info in self._inputs)
+            raise InvalidArgumentError(
+                f"the model takes {len(self._inputs)} inputs ({names}), not {len(values)}"
+            )
+        return enumerate(values)
+
+    def _index(self, port: Port, *, is_output: bool) -> int:
+        if isinstance(port, str):
+            find = self._native.find_output if is_output else self._native.find_input
+            return find(c_string(port))
+        index, count = operator.index(port), len(self._outputs if is_output else self._inputs)
+        if not -count <= index < count:
+            side = "output" if is_output else "input"
+            raise InvalidArgumentError(f"there is no {side} {index}: the model has {count}")
+        return index % count
+
+    def _copy(self, port: Port, *, is_output: bool) -> Array:
+        with self._lock:
+            index = self._index(port, is_output=is_output)
+            tensor = self._native.output(index) if is_output else self._native.input(index)
+            if tensor[2] is not None:
+                return _arrays.from_raw(tensor)
+        info = (self._outputs if is_output else self._inputs)[index]
+        state = "has not been computed" if is_output else "is not set"
+        raise InvalidArgumentError(f"{info.name!r} {state}")
+
+    def _binding(
+        self, is_output: bool, index: int, array: Array | None
+    ) -> tuple[bool, int, Array | None, int]:
+        if array is None:
+            return is_output, index, None, 0
+        info = (self._outputs if is_output else self._inputs)[index]
+        _arrays.check_bindable(array, info.type, is_output=is_output)
+        if not is_output and array.shape != self.input_shape(index):
+            raise InvalidArgumentError(
+                f"{info.name!r} has shape {self.input_shape(index)}, not {array.shape}; "
+                "call resize_input first"
+            )
+        return is_output, index, array, _arrays.spare_bytes(array)
