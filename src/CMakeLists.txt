@@ -19,3 +19,7 @@ endif()
 if(KEEL_BUILD_PYTHON)
   add_subdirectory(python)
 endif()
+
+if(KEEL_BUILD_CLI)
+  add_subdirectory(cli)
+endif()

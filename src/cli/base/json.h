@@ -1,0 +1,86 @@
+// JSON documents. nlohmann-json does the work, behind these handles because it is slow to compile.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace keel::cli {
+
+// A look into a document. Asking for what is not there rejects the document.
+class JsonView {
+ public:
+  explicit JsonView(const nlohmann::ordered_json& value) : value_(&value) {}
+
+  // False for a member that is null.
+  bool has(std::string_view key) const;
+  JsonView operator[](std::string_view key) const;
+  std::vector<JsonView> items() const;
+  std::string text() const;
+  bool boolean() const;
+  int64_t integer() const;
+  double number() const;  // NaN for null.
+
+ private:
+  const nlohmann::ordered_json* value_;
+};
+
+// Members keep their order. NaN and the infinities are written as null.
+class Json {
+ public:
+  struct Member;
+
+  Json();  // null
+  Json(bool value);
+  Json(int64_t value);
+  Json(double value);
+  Json(std::string_view value);
+  Json(const char* value) : Json(std::string_view(value)) {}
+  Json(const std::string& value) : Json(std::string_view(value)) {}
+  template <std::integral Integer>
+  Json(Integer value) : Json(static_cast<int64_t>(value)) {}
+  template <typename Value>
+  Json(const std::optional<Value>& value) : Json(value ? Json(*value) : Json()) {}
+  Json(Json&&) noexcept;
+  Json& operator=(Json&&) noexcept;
+  ~Json();
+
+  static Json object(std::initializer_list<Member> members);
+  static Json array();
+  template <typename Range, typename Convert = std::identity>
+  static Json array(const Range& range, Convert convert = {}) {
+    Json result = array();
+    for (const auto& each : range) result.push(convert(each));
+    return result;
+  }
+  static Json parse(std::string_view text);
+
+  Json& set(std::string_view key, Json value);
+  void push(Json value);
+
+  JsonView view() const { return JsonView(*value_); }
+  // ASCII on one line, so that no terminal acts on it. Invalid UTF-8 becomes U+FFFD.
+  std::string dump() const;
+  // Indented, on standard output.
+  void print() const;
+
+ private:
+  std::unique_ptr<nlohmann::ordered_json> value_;
+};
+
+struct Json::Member {
+  std::string_view key;
+  mutable Json value;  // So that it can be moved out of an initializer list.
+};
+
+// Rejects a stored document unless its "format" and "version" are these.
+void expect_format(JsonView document, std::string_view format, int64_t version);
+
+}  // namespace keel::cli

@@ -1,0 +1,18 @@
+// To add a command, write a file beside this one, and add a line here and in commands.cc.
+#pragma once
+
+#include <vector>
+
+#include "src/cli/base/command.h"
+
+namespace keel::cli {
+
+Command run_command();
+Command bench_command();
+Command profile_command();
+Command inspect_command();
+
+// In the order of the help.
+std::vector<Command> all_commands();
+
+}  // namespace keel::cli

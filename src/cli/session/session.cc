@@ -1,0 +1,87 @@
+#include "src/cli/session/session.h"
+
+#include "src/cli/base/interrupt.h"
+#include "src/cli/base/text.h"
+#include "src/cli/base/timing.h"
+
+namespace keel::cli {
+namespace {
+
+const char* disable_help() {
+  static const std::string kHelp = [] {
+    std::string help = "Switch optimizations off. There are:";
+    for (size_t i = 0; const char* name = keel_optimization_name(i); ++i) {
+      help += fmt::format("{}{}", i == 0 ? "\n" : i % 4 == 0 ? ",\n" : ", ", name);
+    }
+    return help;
+  }();
+  return kHelp.c_str();
+}
+
+Runner make_runner(const Model& model, const Arguments& arguments,
+                   const std::vector<keel_id>& extra_outputs) {
+  const std::string signature = arguments.text("--signature");
+  const std::string disabled = join(arguments.all("--disable"), ",");
+  if (arguments.has("--cache-dir")) note("--cache-dir has no effect: weights are cached in memory");
+  return Runner(model, {.signature = arguments.has("--signature") ? signature.c_str() : nullptr,
+                        .threads = static_cast<int32_t>(arguments.integer("--threads", 0, 0, 1024)),
+                        .kernels = static_cast<keel_kernels>(
+                            arguments.choice("--kernels", {"auto", "xnnpack", "reference"})),
+                        .extra_outputs = extra_outputs.data(),
+                        .extra_output_count = extra_outputs.size(),
+                        .disabled_optimizations = disabled.c_str(),
+                        .memory_limit = arguments.byte_count("--memory-limit")});
+}
+
+}  // namespace
+
+OptionGroup runner_options() {
+  return {"Running",
+          {{"--signature", "KEY", "The signature to run (default: subgraph 0)"},
+           {"--threads", "N", "Threads for one run (default: the cores, up to four)"},
+           {"--kernels", "KIND",
+            "auto: the fastest for each operator (default)\n"
+            "xnnpack: Keel's own only where XNNPACK cannot serve\n"
+            "reference: plain kernels and no passes"},
+           {"--disable", "NAME,...", disable_help(), true},
+           {"--timeout", "SECONDS", "Fail a run that takes longer"},
+           {"--memory-limit", "SIZE", "Fail if intermediate tensors need more, such as 64M"},
+           {"--cache-dir", "DIR", "Where to keep packed weights between launches"}}};
+}
+
+Model open_model(const Arguments& arguments, const ModelOptions& options) {
+  return Model(arguments.required("MODEL"), options);
+}
+
+int32_t selected_subgraph(const Model& model, const Arguments& arguments) {
+  if (!arguments.has("--signature")) return 0;
+  std::vector<std::string_view> keys;
+  for (size_t i = 0; i < model.info().signature_count; ++i) {
+    const keel_signature_info signature = model.signature(i);
+    if (arguments.text("--signature") == signature.key) return signature.subgraph;
+    keys.emplace_back(signature.key);
+  }
+  reject("the model has no signature '{}'; it has {}", arguments.text("--signature"),
+         keys.empty() ? "none" : printable(join(keys, ", ")));
+}
+
+Session::Session(Model model, const Arguments& arguments, const std::vector<keel_id>& extra_outputs)
+    : model_(std::move(model)),
+      runner_(make_runner(model_, arguments, extra_outputs)),
+      timeout_seconds_(arguments.number("--timeout", 0)) {}
+
+double Session::run(bool profile) {
+  double milliseconds = 0;
+  {
+    const InterruptibleWork work;
+    const Stopwatch stopwatch;
+    runner_.run({.profile = profile,
+                 .timeout_seconds = timeout_seconds_,
+                 .should_cancel = [](void*) { return was_interrupted(); }});
+    milliseconds = stopwatch.milliseconds();
+  }
+  throw_if_interrupted();
+  return milliseconds;
+}
+
+}  // namespace keel::cli
