@@ -47,4 +47,15 @@ void ReductionLoop::run(ThreadPool& threads, int64_t element_work,
                        });
 }
 
+void ReductionLoop::run_batched(ThreadPool& threads, int64_t element_work,
+                                FunctionRef<void(const Tile&)> task) const {
+  if (width_ != 1 || slab_count_ != 1) return run(threads, element_work, task);
+  threads.parallel_for(groups_.size(), length_ * element_work,
+                       [&](int64_t begin, int64_t end, size_t /*thread*/) {
+                         for (int64_t row = begin; row < end; row += kMaxColumns) {
+                           task({row * length_, row, std::min(kMaxColumns, end - row)});
+                         }
+                       });
+}
+
 }  // namespace keel::core

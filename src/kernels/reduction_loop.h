@@ -34,6 +34,10 @@ class ReductionLoop {
 
   // No output is split between threads, so results do not depend on their number.
   void run(ThreadPool& threads, int64_t element_work, FunctionRef<void(const Tile&)> task) const;
+  // The same, but where each output reduces one whole row, a tile's `columns` count rows that
+  // follow one another. That spares short rows a call each.
+  void run_batched(ThreadPool& threads, int64_t element_work,
+                   FunctionRef<void(const Tile&)> task) const;
 
  private:
   StridedIndex groups_;  // The kept axes outside a slab.

@@ -4,10 +4,9 @@
 #include <cstring>
 #include <numeric>
 #include <string_view>
-#include <vector>
 
 #include "src/kernels/reference/real_values.h"
-#include "src/kernels/reference/row_functions.h"
+#include "src/kernels/reference/wide_operation.h"
 #include "subgraph_builder/ops/elementwise.h"
 
 namespace keel::core {
@@ -24,55 +23,6 @@ bool is_bitwise(Op op) {
   return op == Op::BITWISE_XOR || op == Op::RIGHT_SHIFT || op == Op::STABLEHLO_AND ||
          op == Op::STABLEHLO_OR || op == Op::STABLEHLO_SHIFT_LEFT;
 }
-
-// A node's function between the conversions of its operands.
-template <typename Wide>
-struct WideOperation {
-  WideOperation(const NodeView& node, bool scaled)
-      : writer(scaled ? node.output() : unscaled(node.output()), node.activation()),
-        function(row_function<Wide>(node)),
-        parameters(node) {
-    for (size_t i = 0; i < node.input_count(); ++i) {
-      readers.emplace_back(scaled ? node.input(i) : unscaled(node.input(i)));
-    }
-  }
-
-  void operator()(const ElementBlock& block) const {
-    Wide buffers[ElementBlock::kMaxInputs][kWideBlock];
-    Wide results[kWideBlock];
-    const Wide* inputs[ElementBlock::kMaxInputs] = {};
-    for (int64_t first = 0; first < block.count; first += kWideBlock) {
-      const int64_t count = std::min(kWideBlock, block.count - first);
-      for (size_t i = 0; i < readers.size(); ++i) {
-        inputs[i] = readers[i].view(block.inputs[i], first, count, buffers[i]);
-      }
-      function(inputs, results, count, parameters);
-      writer.write(results, first, count, block.output);
-    }
-  }
-
-  // Applies the function to any number of inputs of one shape, from left to right.
-  void fold(const KernelCall& call, int64_t begin, int64_t end) const {
-    Wide buffers[3][kWideBlock];
-    for (int64_t first = begin; first < end; first += kWideBlock) {
-      const int64_t count = std::min(kWideBlock, end - first);
-      Wide* total = buffers[0];
-      Wide* next = buffers[1];
-      readers[0].read(call.input(0), first, count, total);
-      for (size_t i = 1; i < readers.size(); ++i) {
-        const Wide* inputs[] = {total, readers[i].view(call.input(i), first, count, buffers[2])};
-        function(inputs, next, count, parameters);
-        std::swap(total, next);
-      }
-      writer.write(total, first, count, call.output());
-    }
-  }
-
-  std::vector<ElementReader<Wide>> readers;
-  ElementWriter<Wide> writer;
-  RowFunction<Wide> function;
-  RowParameters parameters;
-};
 
 BlockFunction compare_strings(bool equal) {
   return [equal](const ElementBlock& block) {

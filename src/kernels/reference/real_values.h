@@ -21,6 +21,9 @@ class ScaleMap {
   // False if the stored numbers are the real ones.
   explicit operator bool() const { return quantization_ != nullptr; }
 
+  // How many neighbours share a scale, where there are several scales.
+  int64_t run_length() const { return run_; }
+
   // Calls `visit(begin, end, scale, zero_point)` for each run of the `count` elements from `first`
   // that shares a scale. Positions count from `first`.
   template <typename Visitor>
