@@ -2,18 +2,24 @@
 
 #include "src/kernels/reference/conversion.h"
 #include "src/kernels/reference/convolution.h"
+#include "src/kernels/reference/detection.h"
 #include "src/kernels/reference/elementwise.h"
+#include "src/kernels/reference/embedding.h"
+#include "src/kernels/reference/fourier.h"
+#include "src/kernels/reference/indexed_pooling.h"
+#include "src/kernels/reference/indexing.h"
 #include "src/kernels/reference/matmul.h"
+#include "src/kernels/reference/mfcc.h"
+#include "src/kernels/reference/movement.h"
 #include "src/kernels/reference/normalization.h"
 #include "src/kernels/reference/pooling.h"
+#include "src/kernels/reference/recurrent.h"
 #include "src/kernels/reference/reduction.h"
 #include "src/kernels/reference/resize.h"
-#include "src/kernels/reference/embedding.h"
-#include "src/kernels/reference/indexing.h"
-#include "src/kernels/reference/movement.h"
 #include "src/kernels/reference/search.h"
 #include "src/kernels/reference/shaping.h"
 #include "src/kernels/reference/sparse.h"
+#include "src/kernels/reference/svdf.h"
 #include "src/kernels/reference/view.h"
 
 namespace keel::core {
@@ -22,12 +28,18 @@ void add_all_kernels(KernelRegistry& registry) {
   // One line for each family.
   add_conversion_kernels(registry);
   add_convolution_kernels(registry);
+  add_detection_kernels(registry);
   add_elementwise_kernels(registry);
+  add_fourier_kernels(registry);
+  add_indexed_pooling_kernels(registry);
   add_matmul_kernels(registry);
+  add_mfcc_kernels(registry);
   add_normalization_kernels(registry);
   add_pooling_kernels(registry);
+  add_recurrent_kernels(registry);
   add_reduction_kernels(registry);
   add_resize_kernels(registry);
+  add_svdf_kernels(registry);
   add_view_kernels(registry);
   add_embedding_kernels(registry);
   add_indexing_kernels(registry);

@@ -3,16 +3,20 @@
 #include "subgraph_builder/ops/control_flow.h"
 #include "subgraph_builder/ops/convolution.h"
 #include "subgraph_builder/ops/convolution_3d.h"
+#include "subgraph_builder/ops/detection.h"
 #include "subgraph_builder/ops/elementwise.h"
-#include "subgraph_builder/ops/matmul.h"
-#include "subgraph_builder/ops/normalization.h"
-#include "subgraph_builder/ops/pooling.h"
-#include "subgraph_builder/ops/reduction.h"
-#include "subgraph_builder/ops/resize.h"
 #include "subgraph_builder/ops/indexing.h"
 #include "subgraph_builder/ops/layout.h"
+#include "subgraph_builder/ops/matmul.h"
+#include "subgraph_builder/ops/mediapipe.h"
+#include "subgraph_builder/ops/normalization.h"
+#include "subgraph_builder/ops/pooling.h"
+#include "subgraph_builder/ops/recurrent.h"
+#include "subgraph_builder/ops/reduction.h"
+#include "subgraph_builder/ops/resize.h"
 #include "subgraph_builder/ops/search.h"
 #include "subgraph_builder/ops/shaping.h"
+#include "subgraph_builder/ops/signal.h"
 #include "subgraph_builder/ops/slicing.h"
 #include "subgraph_builder/ops/sparse.h"
 #include "subgraph_builder/ops/view.h"
@@ -23,12 +27,16 @@ void define_all_operators(OpTable& table) {
   define_control_flow_operators(table);
   define_convolution_3d_operators(table);
   define_convolution_operators(table);
+  define_detection_operators(table);
   define_elementwise_operators(table);
   define_matmul_operators(table);
+  define_mediapipe_operators(table);
   define_normalization_operators(table);
   define_pooling_operators(table);
+  define_recurrent_operators(table);
   define_reduction_operators(table);
   define_resize_operators(table);
+  define_signal_operators(table);
   define_view_operator(table);
   define_layout_operators(table);
   define_shaping_operators(table);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "subgraph_builder/ops/operand_scales.h"
 #include "subgraph_builder/tflite/file_operator.h"
 
 namespace keel::core {
@@ -30,10 +31,8 @@ void parse_pool(const FileOperator& file, Node& node) {
 void infer_pool(const NodeView& node, std::span<Shape> outputs) {
   require_rank(node.input(0), 4, "the input");
   require_same_type(node.input(0), node.output());
-  for (const Value* image : {&node.input(0), &node.output()}) {
-    require(!image->is_quantized() || image->is_per_tensor(), *image,
-            " needs one quantization scale");
-  }
+  require_one_scale(node.input(0));
+  require_one_scale(node.output());
   const PoolGeometry g = pool_geometry(node);
   outputs[0] = {g.batch, g.height.output, g.width.output, g.channels};
 }

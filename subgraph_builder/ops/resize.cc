@@ -1,5 +1,6 @@
 #include "subgraph_builder/ops/resize.h"
 
+#include "subgraph_builder/ops/operand_scales.h"
 #include "subgraph_builder/tflite/file_operator.h"
 
 namespace keel::core {
@@ -27,10 +28,8 @@ void infer_bilinear(const NodeView& node, std::span<Shape> outputs) {
   const auto& resize = node.attributes<ResizeAttributes>();
   require(!(resize.align_corners && resize.half_pixel_centers),
           "align_corners and half_pixel_centers exclude each other");
-  for (const Value* image : {&node.input(0), &node.output()}) {
-    require(!image->is_quantized() || image->is_per_tensor(), *image,
-            " needs one quantization scale");
-  }
+  require_one_scale(node.input(0));
+  require_one_scale(node.output());
   infer_resize(node, outputs);
 }
 

@@ -3,6 +3,8 @@
 #include "src/kernels/reference/weighted_sum.h"
 #include "subgraph_builder/ops/convolution.h"
 #include "subgraph_builder/ops/convolution_3d.h"
+#include "subgraph_builder/ops/mediapipe.h"
+#include "subgraph_builder/ops/registry.h"
 
 namespace keel::core {
 namespace {
@@ -11,17 +13,21 @@ namespace {
 WeightedSum::ReadFilter channels_last(const Value& weights) {
   const int64_t channels = weights.shape.back();
   const int64_t size = outer_size(weights.shape, weights.rank() - 1);
-  return [=](const RealReader& reader, const std::byte* data, int64_t /*image*/, int64_t channel,
-             double* filter) { reader.read(data, channel, size, filter, channels); };
+  return [=](const WeightedSum::Reader& reader, const std::byte* data, int64_t /*image*/,
+             int64_t channel,
+             double* filter) { read_strided(reader, data, channel, size, channels, filter); };
+}
+
+WeightedSum sum_over(const ConvGeometry& g) {
+  return {.images = g.batch,
+          .windows = {pointwise_window(1), g.height, g.width},
+          .depth = g.input_channels / g.groups,
+          .groups = g.groups,
+          .channels = g.output_channels};
 }
 
 Kernel convolution(const KernelRequest& node) {
-  const ConvGeometry g = conv_geometry(node);
-  WeightedSum sum{.images = g.batch,
-                  .windows = {pointwise_window(1), g.height, g.width},
-                  .depth = g.input_channels / g.groups,
-                  .groups = g.groups,
-                  .channels = g.output_channels};
+  WeightedSum sum = sum_over(conv_geometry(node));
   if (node.op() == Op::DEPTHWISE_CONV_2D) sum.read_filter = channels_last(node.input(1));
   if (node.op() == Op::TRANSPOSE_CONV) {
     sum.input = 2;
@@ -31,6 +37,13 @@ Kernel convolution(const KernelRequest& node) {
     sum.windows[1].output = node.input(2).shape[1];
     sum.windows[2].output = node.input(2).shape[2];
   }
+  return weighted_sum_kernel(node, sum);
+}
+
+Kernel transpose_bias(const KernelRequest& node) {
+  if (find_custom<TransposeBiasAttributes>(node.node()) == nullptr) return {};
+  WeightedSum sum = sum_over(transpose_bias_geometry(node));
+  sum.transposed = true;
   return weighted_sum_kernel(node, sum);
 }
 
@@ -48,8 +61,8 @@ Kernel transposed_convolution_3d(const KernelRequest& node) {
   const int64_t taps = outer_size(shape, 3);
   const int64_t channels = shape[3];
   const int64_t depth = shape[4];
-  const auto read_filter = [=](const RealReader& reader, const std::byte* data, int64_t /*image*/,
-                               int64_t channel, double* filter) {
+  const auto read_filter = [=](const WeightedSum::Reader& reader, const std::byte* data,
+                               int64_t /*image*/, int64_t channel, double* filter) {
     for (int64_t tap = 0; tap < taps && depth > 0; ++tap) {
       reader.read(data, (tap * channels + channel) * depth, depth, filter + tap * depth);
     }
@@ -68,6 +81,7 @@ Kernel transposed_convolution_3d(const KernelRequest& node) {
 
 void add_convolution_kernels(KernelRegistry& registry) {
   registry.add_reference({Op::CONV_2D, Op::DEPTHWISE_CONV_2D, Op::TRANSPOSE_CONV}, convolution);
+  registry.add_reference({Op::CUSTOM}, transpose_bias);
   registry.add_reference({Op::CONV_3D}, convolution_3d);
   registry.add_reference({Op::CONV_3D_TRANSPOSE}, transposed_convolution_3d);
 }

@@ -19,7 +19,7 @@ Kernel shuffled_fully_connected(const KernelRequest& node, WeightedSum sum) {
                       .shape = node.input(1).shape,
                       .quantization = std::make_shared<const Quantization>(std::move(symmetric))};
   sum.weights = &weights;
-  sum.read_filter = [depth = sum.depth](const RealReader& reader, const std::byte* data,
+  sum.read_filter = [depth = sum.depth](const WeightedSum::Reader& reader, const std::byte* data,
                                         int64_t /*image*/, int64_t channel, double* filter) {
     for (int64_t k = 0; k < depth; k += 16) {
       reader.read(data, channel / 4 * 4 * depth + 4 * k + channel % 4 * 16, 16, filter + k);
@@ -58,13 +58,13 @@ class MatrixOperand {
   int64_t depth() const { return sums_along_last_ ? columns_ : rows_; }
   int64_t vectors() const { return sums_along_last_ ? rows_ : columns_; }
 
-  void operator()(const RealReader& reader, const std::byte* data, int64_t output_matrix,
+  void operator()(const WeightedSum::Reader& reader, const std::byte* data, int64_t output_matrix,
                   int64_t vector, double* out) const {
     const int64_t start = matrix_for(output_matrix) * rows_ * columns_;
     if (sums_along_last_) {
       reader.read(data, start + vector * columns_, columns_, out);
     } else {
-      reader.read(data, start + vector, rows_, out, columns_);
+      read_strided(reader, data, start + vector, rows_, columns_, out);
     }
   }
 
@@ -98,7 +98,7 @@ Kernel batch_matmul(const KernelRequest& node) {
                   .channels = b.vectors(),
                   .read_filter = b};
   sum.windows[2] = pointwise_window(a.vectors());
-  sum.read_image = [a](const RealReader& reader, const std::byte* data, int64_t matrix,
+  sum.read_image = [a](const WeightedSum::Reader& reader, const std::byte* data, int64_t matrix,
                        double* rows) {
     for (int64_t i = 0; i < a.vectors(); ++i) a(reader, data, matrix, i, rows + i * a.depth());
   };

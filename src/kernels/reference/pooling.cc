@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "src/kernels/reference/real_codec.h"
+#include "src/kernels/reference/steps.h"
 #include "src/kernels/scratch_layout.h"
 #include "src/kernels/window_taps.h"
 #include "subgraph_builder/ops/pooling.h"
@@ -26,8 +26,8 @@ double finish(Op op, double total, int64_t count) {
 Kernel pool(const KernelRequest& node) {
   const Op op = node.op();
   const PoolGeometry g = pool_geometry(node);
-  const RealReader reader(node.input(0), RealReader::Unit::kSteps);
-  const RealWriter writer(node.output(), node.activation());
+  const ElementReader<double> reader(in_steps(node.input(0)));
+  const ElementWriter<double> writer = step_writer(node.output(), node.activation());
   const double rescale = double{step_of(node.input(0))} / step_of(node.output());
   const double start = op == Op::MAX_POOL_2D ? -std::numeric_limits<double>::infinity() : 0;
   const int64_t image_size = g.height.input * g.width.input * g.channels;
@@ -54,7 +54,7 @@ Kernel pool(const KernelRequest& node) {
       for (int64_t c = 0; c < g.channels; ++c) {
         totals[c] = finish(op, totals[c], rows.count * columns.count) * rescale;
       }
-      writer.write(totals, g.channels, call.output(), i * g.channels);
+      writer.write(totals, i * g.channels, g.channels, call.output());
     }
   };
   return {.run = run, .scratch_bytes = scratch.bytes()};

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "src/kernels/reference/real_codec.h"
+#include "src/kernels/reference/steps.h"
 #include "src/kernels/resize_axis.h"
 #include "src/kernels/scratch_layout.h"
 
@@ -42,8 +42,8 @@ Kernel bilinear(const KernelRequest& node) {
   const Shape out = node.output().shape;
   const ResizeAxis rows = axis_of(node, 1);
   const ResizeAxis columns = axis_of(node, 2);
-  const RealReader reader(node.input(0), RealReader::Unit::kSteps);
-  const RealWriter writer(node.output(), node.activation());
+  const ElementReader<double> reader(in_steps(node.input(0)));
+  const ElementWriter<double> writer = step_writer(node.output(), node.activation());
   const double rescale = double{step_of(node.input(0))} / step_of(node.output());
   const int64_t channels = in[3];
   const int64_t input_row = in[2] * channels;
@@ -68,7 +68,7 @@ Kernel bilinear(const KernelRequest& node) {
               mix(top[x.lower * channels + c], top[x.upper * channels + c], x.weight) * rescale;
         }
       }
-      writer.write(result, output_row, call.output(), row * output_row);
+      writer.write(result, row * output_row, output_row, call.output());
     }
   };
   return {.run = run, .scratch_bytes = scratch.bytes()};

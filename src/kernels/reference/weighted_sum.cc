@@ -6,8 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "src/kernels/reference/steps.h"
 #include "src/kernels/scratch_layout.h"
 #include "src/kernels/window_taps.h"
+#include "subgraph_builder/ops/operand_scales.h"
 
 namespace keel::core {
 namespace {
@@ -56,11 +58,10 @@ class WeightedSumLoop {
   WeightedSumLoop(const KernelRequest& node, WeightedSum sum, const Value& weights,
                   ScratchLayout& scratch)
       : sum_(std::move(sum)),
-        input_reader_(node.input(sum_.input), RealReader::Unit::kSteps),
-        weight_reader_(weights, sums_integers(node.input(sum_.input), weights)
-                                    ? RealReader::Unit::kSteps
-                                    : RealReader::Unit::kReal),
-        writer_(node.output(), node.activation()) {
+        input_reader_(in_steps(node.input(sum_.input))),
+        weight_reader_(sums_integers(node.input(sum_.input), weights) ? in_steps(weights)
+                                                                      : weights),
+        writer_(step_writer(node.output(), node.activation())) {
     image_size_ = sum_.groups * sum_.depth;
     filter_size_ = sum_.depth;
     for (size_t i = 0; i < sum_.windows.size(); ++i) {
@@ -108,7 +109,7 @@ class WeightedSumLoop {
     const Value& output = node.output();
     const bool integers = sums_integers(input, weights);
     if (node.has_input(sum_.bias)) {
-      bias_reader_.emplace(node.input(sum_.bias), RealReader::Unit::kSteps);
+      bias_reader_.emplace(in_steps(node.input(sum_.bias)));
       bias_is_real_ = kFloatTypes.contains(node.input(sum_.bias).type);
     }
     output_step_ = step_of(output);
@@ -154,7 +155,7 @@ class WeightedSumLoop {
         }
       });
       for (int64_t c = 0; c < count; ++c) sums[c] = to_steps(sums[c], bias[c], multipliers[c]);
-      writer_.write(sums.data(), count, call.output(), output);
+      writer_.write(sums.data(), output, count, call.output());
       output += sum_.channels;
     });
   }
@@ -202,10 +203,10 @@ class WeightedSumLoop {
   }
 
   WeightedSum sum_;
-  RealReader input_reader_;
-  RealReader weight_reader_;
-  std::optional<RealReader> bias_reader_;
-  RealWriter writer_;
+  WeightedSum::Reader input_reader_;
+  WeightedSum::Reader weight_reader_;
+  std::optional<WeightedSum::Reader> bias_reader_;
+  ElementWriter<double> writer_;
   std::array<int64_t, 3> input_sizes_{};
   std::array<int64_t, 3> output_sizes_{};
   int64_t image_size_;

@@ -1,6 +1,7 @@
 // The loop behind every reference convolution and matrix product. Each output is the sum, over a
 // window of input positions, of the products of `depth` input channels with a filter. A matrix
-// product is the case of a window with one tap.
+// product is the case of a window with one tap. Sums are doubles, which hold every integer
+// accumulator exactly, so one loop serves all types.
 #pragma once
 
 #include <array>
@@ -9,7 +10,7 @@
 #include <functional>
 
 #include "src/kernels/kernel.h"
-#include "src/kernels/reference/real_codec.h"
+#include "src/kernels/reference/real_values.h"
 #include "subgraph_builder/ops/window.h"
 
 namespace keel::core {
@@ -20,12 +21,13 @@ constexpr WindowGeometry pointwise_window(int64_t size) {
 }
 
 struct WeightedSum {
+  using Reader = ElementReader<double>;
   // Reads the filter of one output channel for one image, as [taps, depth].
-  using ReadFilter = std::function<void(const RealReader& reader, const std::byte* weights,
+  using ReadFilter = std::function<void(const Reader& reader, const std::byte* weights,
                                         int64_t image, int64_t channel, double* filter)>;
   // Reads one image of the input, as [positions, groups * depth].
-  using ReadImage = std::function<void(const RealReader& reader, const std::byte* input,
-                                       int64_t image, double* pixels)>;
+  using ReadImage = std::function<void(const Reader& reader, const std::byte* input, int64_t image,
+                                       double* pixels)>;
 
   // The positions of the operands among the node's inputs. The weights are input 1.
   size_t input = 0;
@@ -46,6 +48,12 @@ struct WeightedSum {
   ReadFilter read_filter;  // Empty if the filters lie one after another.
   ReadImage read_image;    // Empty if the images do.
 };
+
+// Reads `count` elements that lie `stride` apart.
+inline void read_strided(const WeightedSum::Reader& reader, const std::byte* data, int64_t first,
+                         int64_t count, int64_t stride, double* out) {
+  for (int64_t i = 0; i < count; ++i) reader.read(data, first + i * stride, 1, out + i);
+}
 
 Kernel weighted_sum_kernel(const KernelRequest& node, WeightedSum sum);
 
