@@ -107,6 +107,14 @@ void infer_continuous(const NodeView& node, std::span<Shape> outputs) {
           "operands of type ", node.input(0).type, " need a quantization scale");
 }
 
+// With 16-bit activations, the slopes have 8 bits like other weights.
+void infer_prelu(const NodeView& node, std::span<Shape> outputs) {
+  const bool mixed = node.input(0).type == DType::kInt16 && node.input(1).type == DType::kInt8;
+  if (!mixed || !has_scaled_operands(node)) return infer_continuous(node, outputs);
+  require_same_type(node.input(0), node.output());
+  outputs[0] = broadcast_inputs(node, 1);
+}
+
 void infer_add_n(const NodeView& node, std::span<Shape> outputs) {
   for (size_t i = 1; i < node.input_count(); ++i) {
     require_shape(node.input(i), node.input(0).shape, "each input");
@@ -232,7 +240,8 @@ void define_binary(OpTable& table) {
           {MINIMUM, 4},
           {STABLEHLO_MAXIMUM, 1, become<MAXIMUM>},
           {STABLEHLO_MINIMUM, 1, become<MINIMUM>}});
-  define(table, {.inputs = 2, .types = kContinuous, .infer = infer_continuous}, {{ATAN2}, {PRELU}});
+  define(table, {.inputs = 2, .types = kContinuous, .infer = infer_continuous}, {{ATAN2}});
+  define(table, {.inputs = 2, .types = kContinuous, .infer = infer_prelu}, {{PRELU}});
   define(table, {.inputs = 2, .types = kBool, .infer = infer_arithmetic},
          {{LOGICAL_AND}, {LOGICAL_OR}});
   define(table, {.inputs = 2, .types = kBits, .infer = infer_arithmetic},

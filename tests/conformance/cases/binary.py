@@ -29,7 +29,7 @@ PAIRS = [
     ((2, 1, 3, 1), (1, 5, 1, 2)),
     ((0, 3), (0, 3)),
 ]
-# Periods and rows on both sides of the length of a block, and more axes than LiteRT takes.
+# Periods and rows on both sides of the length of a block, and many axes.
 LARGE_PAIRS = [
     ((1500, 3), (3,)),
     ((1500, 3), (1500, 1)),
@@ -42,14 +42,10 @@ LARGE_PAIRS = [
     ((2, 0, 1), (1, 4)),
 ]
 
-DEEP_OR_EMPTY = Divergence(
-    "broadcast-shape", "LiteRT cannot broadcast every rank, nor towards an empty tensor."
-)
 SPECIAL_VALUES = Divergence(
     "binary-special", "LiteRT clamps infinities to the largest float, and drops NaN."
 )
 OVERFLOW = Divergence("integer-overflow", "In LiteRT, signed overflow is undefined or traps.")
-ROUGH = Divergence("binary-fixed-point", "LiteRT's fixed-point arithmetic is off by several steps.")
 ONE_SCALE = Divergence("binary-scales", "LiteRT takes all operands to have the same quantization.")
 NO_STABLEHLO = Divergence("stablehlo-binary", "LiteRT has no kernel for the operator.")
 
@@ -73,11 +69,11 @@ ARITHMETIC = {
     "MAXIMUM": (np.maximum, EXTREME_KINDS),
     "MINIMUM": (np.minimum, EXTREME_KINDS),
     "ATAN2": (np.arctan2, "float16 bfloat16 float64"),
-    "PRELU": (lambda x, alpha: np.where(x < 0, x * alpha, x), ALL_QUANTIZED),
+    "PRELU": (lambda x, alpha: np.where(x < 0, x * alpha, x), "qint8 quint8"),
 }
 EXTREMES = ["MAXIMUM", "MINIMUM"]
 ACTIVATIONS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
-NO_BROADCAST = Divergence("atan2-broadcast", "LiteRT does not broadcast the operands of ATAN2.")
+NO_BROADCAST = Divergence("no-broadcast", "LiteRT broadcasts neither operand of ATAN2, nor the first of PRELU.")
 
 
 def arithmetic_case(g, op, kind, shapes, activation=None, constant=False):
@@ -93,7 +89,8 @@ def arithmetic_case(g, op, kind, shapes, activation=None, constant=False):
         options = {"fused_activation_function": activation}
         expected = np.clip(expected, *ACTIVATIONS[activation])
     y = g.op(op, [a, b], quant=quant, **options)
-    divergence = NO_BROADCAST if op == "ATAN2" and shapes[0] != shapes[1] else None
+    fixed = {"ATAN2": shapes, "PRELU": shapes[:1]}.get(op, ())
+    divergence = NO_BROADCAST if any(shape != np.shape(expected) for shape in fixed) else None
     return judged(y, expected, kind, f"float32 {litert_kinds}", divergence)
 
 
@@ -130,18 +127,19 @@ def activated(g, op, kind, activation, shapes, constant):
     order=[1, -1],
 )
 def large_broadcasts(g, op, kind, shapes, order):
-    case = arithmetic_case(g, op, kind, shapes[::order])
-    if len(shapes[0]) > 5 or 0 in shapes[0]:
-        case.divergence = DEEP_OR_EMPTY
-    return case
+    return arithmetic_case(g, op, kind, shapes[::order])
 
 
 @grid("MUL", tolerance=ROUNDED, kind=["qint8", "quint8"], shapes=PAIRS[:2])
 def narrowing(g, op, kind, shapes):
     a, b = (operand(g, "qint16", shape, -1, 1) for shape in shapes)
-    quant = covering(kind, -1, 1)
-    y = g.op(op, [a, b], dtype=kind[1:], quant=quant)
-    return Case(y, ROUGH, a.real * b.real)
+    return g.op(op, [a, b], dtype=kind[1:], quant=covering(kind, -1, 1))
+
+
+@grid("PRELU", tolerance=ROUNDED, shapes=[PAIRS[1], PAIRS[2], PAIRS[4]])
+def narrow_slopes(g, op, shapes):
+    x = operand(g, "qint16", shapes[0])
+    return g.op(op, [x, operand(g, "qint8", shapes[1], -1, 1, constant=True)])
 
 
 @grid("DIV", "FLOOR_DIV", "FLOOR_MOD", tolerance=CLOSE, kind=["float32", "int32"], size=[9, 70])
@@ -162,7 +160,10 @@ def extremes_across_scales(g, op, kind, shapes):
 def special_values(g, op, dtype):
     values = [np.nan, np.inf, -np.inf, 0.0, -0.0, -1.0, 2.5]
     a, b = g.input(np.repeat(values, 7), dtype), g.input(np.tile(values, 7), dtype)
-    return Case(g.op(op, [a, b]), SPECIAL_VALUES, ARITHMETIC[op][0](a.real, b.real))
+    define, litert_kinds = ARITHMETIC[op]
+    divergence = SPECIAL_VALUES if op in ("ADD", "SUB", "MUL", "DIV", *EXTREMES) else None
+    expected = define(a.real, b.real)
+    return judged(g.op(op, [a, b]), expected, dtype, f"float32 {litert_kinds}", divergence)
 
 
 @grid("ADD", "SUB", "MUL", "DIV", "FLOOR_DIV", "FLOOR_MOD", tolerance=EXACT, dtype=INTEGERS)
@@ -195,6 +196,7 @@ COMPARISONS = {
     "LESS_EQUAL": np.less_equal,
 }
 COMPARED_KINDS = ["float32", "float16", "int16", "int32", "int64", "qint8", "quint8"]
+NO_SCALE = Divergence("not-equal-int16", "LiteRT multiplies plain int16 operands by a scale of 0.")
 COARSE_COMPARISON = Divergence(
     "comparison-scales", "LiteRT rounds quantized operands to 1/256 before it compares them."
 )
@@ -205,7 +207,7 @@ def comparisons(g, op, kind, shapes):
     a, b = (operand(g, kind, shape, -3, 3) for shape in shapes)
     y = g.op(op, [a, b], dtype="bool")
     expected = COMPARISONS[op](numbers(a), numbers(b))
-    divergence = COARSE_COMPARISON if kind == "qint16" else None
+    divergence = NO_SCALE if (op, kind) == ("NOT_EQUAL", "int16") else None
     return judged(y, expected, kind, " ".join([*COMPARED_KINDS, "qint16"]), divergence)
 
 

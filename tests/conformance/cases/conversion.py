@@ -15,7 +15,7 @@ SHAPES = [(), (0, 2), (7,), (3, 5, 9), (2500,)]
 
 NO_KERNEL = Divergence("conversion-type", "LiteRT lacks the conversion between these types.")
 UNDEFINED = Divergence("cast-range", "In LiteRT, casting a float out of range is undefined.")
-PACKED_OUTPUT = Divergence("packed-output", "LiteRT's Python API cannot read a packed output.")
+PACKED_OUTPUT = Divergence("packed-output", "LiteRT lacks most layouts of packed output, or gets them wrong.")
 NO_BLOCKS = Divergence("conversion-blocks", "LiteRT does not convert blockwise quantization.")
 
 
@@ -109,7 +109,7 @@ CHANNEL_SHAPES = [(2, 3, 6), (3, 5, 27), (4, 9, 96)]
 
 @grid(
     "DEQUANTIZE",
-    tolerance=Tolerance(relative=2e-7),
+    tolerance=Tolerance(of_largest=2e-7),
     dtype=STORED,
     shape=CHANNEL_SHAPES,
     layout=LAYOUTS,

@@ -34,6 +34,7 @@ FUNCTIONS = {
     "REDUCE_MIN": np.min,
     "REDUCE_PROD": np.prod,
 }
+EXTREMES = ["REDUCE_MAX", "REDUCE_MIN"]
 LITERT_KINDS = "float32 int32 int64 qint8 quint8 qint16"
 
 ROUGH = Divergence("reduction-fixed-point", "LiteRT's fixed-point arithmetic is off by steps.")
@@ -83,6 +84,8 @@ def logical(g, op, reduction, constant):
     shape, axes = reduction
     rare = g.rng.random(shape) < 0.03
     x = g.input(rare if op == "REDUCE_ANY" else ~rare)
+    if shape[0] == 0 and not constant:
+        return None  # LiteRT's Python API cannot read an empty result of unforeseen shape.
     return g.op(op, [x, g.operand(axes, "int32", constant=constant)])
 
 
@@ -92,7 +95,7 @@ def special_values(g, op, axis, size):
     value[0, 0] = value[1, -1] = np.nan
     value[2, 1], value[3, -1], value[4] = np.inf, -np.inf, -np.inf
     x = g.input(value if axis else value.T)
-    return Case(g.op(op, [x, g.ints(axis)]), SPECIAL_VALUES, FUNCTIONS[op](x.real, axis))
+    return Case(g.op(op, [x, g.ints(axis)]), SPECIAL_VALUES if op in EXTREMES else None, FUNCTIONS[op](x.real, axis))
 
 
 @grid(*FUNCTIONS, tolerance=EXACT, dtype=["float32", "int32"], shape=[(0,), (0, 3)])
@@ -106,7 +109,7 @@ def of_nothing(g, op, dtype, shape):
         "REDUCE_PROD": 1,
     }[op]
     y = g.op(op, [g.input(np.zeros(shape, dtype)), g.ints(0)])
-    return Case(y, SPECIAL_VALUES, np.full(shape[1:], identity, dtype))
+    return Case(y, SPECIAL_VALUES if op in EXTREMES else None, np.full(shape[1:], identity, dtype))
 
 
 SINGLE_AXES = [(shape, axes[0]) for shape, axes in REDUCTIONS if axes]
@@ -196,10 +199,7 @@ def masked(g, op, depth):
     value = g.random((5, depth))
     value[0, 0] = value[1, -1] = value[2] = -np.inf
     value[3, -1], value[4, 1] = np.nan, np.inf
-    x = g.input(value)
-    if op == "SOFTMAX":
-        return Case(g.op(op, [x], beta=1.0), SPECIAL_VALUES, np.exp(log_softmax(x.real)))
-    return Case(g.op(op, [x]), SPECIAL_VALUES, log_softmax(x.real))
+    return g.op(op, [g.input(value)], **({"beta": 1.0} if op == "SOFTMAX" else {}))
 
 
 @grid("L2_NORMALIZATION", tolerance=CLOSE, kind=ROW_KINDS, shape=ROWS, reach=[0, 4])

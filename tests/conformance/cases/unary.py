@@ -25,9 +25,7 @@ SHAPES = [(), (0, 3), (1,), (67,), (2, 3, 5, 11), (2, 1, 2, 1, 2, 1, 3)]
 COARSE_TABLE = Divergence(
     "unary-int16", "LiteRT interpolates 16-bit functions in a table, and is off by several steps."
 )
-SPECIAL_VALUES = Divergence(
-    "unary-special", "LiteRT's approximations do not keep NaN, infinities and the sign of zero."
-)
+IN_HALVES = Divergence("gelu-float16", "LiteRT rounds each step to float16, and loses the tail.")
 
 
 def logistic(x):
@@ -86,7 +84,7 @@ FIXED_OUTPUTS = {
     },
     "TANH": {"qint8": Quant(1 / 128), "quint8": Quant(1 / 128, 128), "qint16": Quant(2**-15)},
 }
-INTERPOLATED = {"EXP", "GELU", "LOG", "LOGISTIC", "RSQRT", "TANH"}
+INTERPOLATED = {"EXP", "LOG", "RSQRT", "TANH"}
 
 
 def unary_case(g, op, kind, shape):
@@ -99,6 +97,8 @@ def unary_case(g, op, kind, shape):
     quant = FIXED_OUTPUTS.get(op, {}).get(kind) or covering_values(kind, image)
     y = g.op(op, [x], quant=quant, **function.options or {})
     divergence = COARSE_TABLE if kind == "qint16" and op in INTERPOLATED else None
+    if (op, kind) == ("GELU", "float16"):
+        divergence = IN_HALVES
     return judged(y, expected, kind, f"float32 {function.litert}", divergence)
 
 
@@ -112,7 +112,7 @@ def of_integers(g, op, kind, shape):
     return unary_case(g, op, kind, shape)
 
 
-@grid("GELU", tolerance=CLOSE, kind=["float32", "float16", "qint8", "quint8"], shape=SHAPES)
+@grid("GELU", tolerance=CLOSE, kind=["float32", *QUANTIZED], shape=SHAPES)
 def approximate(g, op, kind, shape):
     return g.op(op, [operand(g, kind, shape)], approximate=True)
 
@@ -122,7 +122,7 @@ def special_values(g, op, dtype, repeats):
     x = g.input(np.tile([np.nan, np.inf, -np.inf, 0.0, -0.0, -1.0, 2.5], repeats), dtype)
     function = FUNCTIONS[op]
     y = g.op(op, [x], **function.options or {})
-    return Case(y, SPECIAL_VALUES, function.define(x.real))
+    return judged(y, function.define(x.real), dtype, f"float32 {function.litert}")
 
 
 @grid("LOGICAL_NOT", tolerance=EXACT, shape=SHAPES)
