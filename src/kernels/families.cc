@@ -10,6 +10,8 @@
 #include "src/kernels/reference/indexing.h"
 #include "src/kernels/reference/matmul.h"
 #include "src/kernels/reference/mfcc.h"
+#include "src/kernels/reference/indexing.h"
+#include "src/kernels/reference/matmul.h"
 #include "src/kernels/reference/movement.h"
 #include "src/kernels/reference/normalization.h"
 #include "src/kernels/reference/pooling.h"
@@ -21,11 +23,13 @@
 #include "src/kernels/reference/sparse.h"
 #include "src/kernels/reference/svdf.h"
 #include "src/kernels/reference/view.h"
+#include "src/kernels/simd/f32/kernels.h"
 
 namespace keel::core {
 
 void add_all_kernels(KernelRegistry& registry) {
   // One line for each family.
+  add_f32_kernels(registry);
   add_conversion_kernels(registry);
   add_convolution_kernels(registry);
   add_detection_kernels(registry);

@@ -13,6 +13,7 @@ constexpr const char* kNames[] = {
     "activation-fusion",
     "constant-folding",
     "dead-code",
+    "f32-matmul",
     "in-place",
     "padding-fusion",
     "simd",

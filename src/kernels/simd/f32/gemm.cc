@@ -1,0 +1,166 @@
+// Cuts a product into blocks of B that stay in the second-level cache while the rows of A pass by,
+// and covers each block with tiles.
+#include "src/kernels/simd/f32/gemm.h"
+
+#include <algorithm>
+
+#include "src/kernels/simd/f32/gemm_tiles.h"
+#include "weights/base/arithmetic.h"
+
+namespace keel::core::f32 {
+namespace {
+
+// A tile's rows of A, this deep, about fill the first-level cache.
+constexpr int64_t kDepthBlock = 1152;
+// Two blocks of B, one in use and one on its way, take half of a small second-level cache.
+constexpr int64_t kBlockFloats = 32 * 1024;
+// Where tiles of two widths share the rows of A, they take turns after this many.
+constexpr int64_t kSharedRows = 96;
+constexpr int64_t kCacheLine = 64;
+
+// Covers `rows` by `across` tiles of `vectors` each. The tiles differ in height by one row at most,
+// because a low one takes nearly as long as a full one.
+void cover(const TileSet& set, const Product& p, Range rows, int64_t column, int64_t vectors,
+           int64_t across, int64_t ahead) {
+  const int64_t down = ceil_div(rows.size(), set.max_rows[vectors - 1]);
+  const int64_t height = rows.size() / down;
+  const int64_t higher = rows.size() % down;
+  const int64_t round_bytes = kDepthUnroll * vectors * set.lanes * int64_t{sizeof(float)};
+  const int64_t step = ahead == 0 ? 0 : std::min(ceil_div(round_bytes, down), kCacheLine);
+  const auto& kernels = set.kernels[vectors - 1];
+  if (higher != 0) kernels[height](p, {rows.begin, higher, column, across, ahead, step, 0});
+  const int64_t row = rows.begin + higher * (height + 1);
+  kernels[height - 1](p, {row, down - higher, column, across, ahead, step, higher});
+}
+
+// The widest tile that takes all the rows at once, if there is one.
+int64_t tile_vectors(const TileSet& set, int64_t rows) {
+  int64_t vectors = kMaxTileVectors;
+  while (vectors > set.best_vectors && set.max_rows[vectors - 1] < rows) --vectors;
+  return vectors;
+}
+
+void multiply_block(const TileSet& set, const Product& p, Range rows, Range panels, int64_t vectors,
+                    int64_t ahead) {
+  int64_t across = panels.size() / vectors;
+  int64_t rest = panels.size() % vectors;
+  // A tile of one vector is bound by its loads.
+  if (rest == 1 && across > 0 && vectors < kMaxTileVectors) {
+    --across;
+    rest += vectors;
+  }
+  const int64_t column = panels.begin * set.lanes;
+  const int64_t rest_column = column + across * vectors * set.lanes;
+  const int64_t turns = across > 0 && rest > 0 ? ceil_div(rows.size(), kSharedRows) : 1;
+  for (int64_t turn = 0; turn < turns; ++turn) {
+    const Range part = turns == 1 ? Range{0, rows.size()} : part_of(rows.size(), turns, turn);
+    const Range some{rows.begin + part.begin, rows.begin + part.end};
+    if (across > 0) cover(set, p, some, column, vectors, across, ahead);
+    if (rest > 0) cover(set, p, some, rest_column, rest, 1, ahead);
+  }
+}
+
+// `next_pass` is how far the B of the following pass lies from this one's, or 0.
+void multiply_pass(const TileSet& set, const Product& p, Range rows, Range columns,
+                   int64_t next_pass) {
+  const Range panels{columns.begin / set.lanes, ceil_div(columns.end, set.lanes)};
+  const int64_t vectors = tile_vectors(set, rows.size());
+  const int64_t panel_floats = p.depth * std::ssize(p.a.segments) * set.lanes;
+  const bool read_once = rows.size() <= set.max_rows[vectors - 1];
+  if (read_once || (next_pass == 0 && panels.size() * panel_floats <= kBlockFloats)) {
+    multiply_block(set, p, rows, panels, vectors, 0);
+    return;
+  }
+  const int64_t width = round_up(ceil_div(kBlockFloats, panel_floats), vectors);
+  for (int64_t begin = panels.begin, end = 0; begin < panels.end; begin = end) {
+    end = begin + width + 1 >= panels.end ? panels.end : begin + width;
+    int64_t ahead = width * p.b.panel_stride;
+    if (end == panels.end) {
+      ahead = next_pass == 0 ? 0 : next_pass - (begin - panels.begin) * p.b.panel_stride;
+    }
+    multiply_block(set, p, rows, {begin, end}, vectors, ahead);
+  }
+}
+
+// Cuts the depth between segments, or within the only one. Later passes add to the earlier ones.
+void multiply_in_passes(const TileSet& set, const Product& p, Range rows, Range columns) {
+  const int64_t segments = std::ssize(p.a.segments);
+  const int64_t units = segments > 1 ? segments : p.depth;
+  const int64_t unit_floats = (segments > 1 ? p.depth : 1) * p.b.depth_stride;
+  const int64_t passes = std::min(ceil_div(segments * p.depth, kDepthBlock), units);
+  for (int64_t index = 0; index < passes; ++index) {
+    const Range part = part_of(units, passes, index, segments > 1 ? 1 : kDepthUnroll);
+    const bool last = index == passes - 1;
+    Product pass = p;
+    if (segments > 1) {
+      pass.a.segments = p.a.segments.subspan(part.begin, part.size());
+    } else {
+      pass.a.data += part.begin;
+      pass.depth = part.size();
+    }
+    pass.b.data += part.begin * unit_floats;
+    pass.epilogue =
+        index == 0 ? Epilogue(p.epilogue.bias()) : Epilogue().add(p.c, p.c_stride, p.columns);
+    if (last) {
+      for (const EpilogueStep& step : p.epilogue.steps()) pass.epilogue.then(step);
+    }
+    multiply_pass(set, pass, rows, columns, last ? 0 : part.size() * unit_floats);
+  }
+}
+
+}  // namespace
+
+int64_t vector_lanes() { return tile_set().lanes; }
+
+Range part_of(int64_t count, int64_t parts, int64_t index, int64_t unit) {
+  const int64_t units = ceil_div(count, unit);
+  return {std::min(units * index / parts * unit, count),
+          std::min(units * (index + 1) / parts * unit, count)};
+}
+
+bool is_one_pass(int64_t depth) { return depth <= kDepthBlock; }
+
+void multiply(const Product& product) {
+  multiply(product, {0, product.rows}, {0, product.columns});
+}
+
+void multiply(const Product& product, Range rows, Range columns) {
+  if (rows.size() <= 0 || columns.size() <= 0) return;
+  const TileSet& set = tile_set();
+  if (product.b.by_columns) {
+    set.dot_products(product, rows);
+  } else if (is_one_pass(product.depth * std::ssize(product.a.segments))) {
+    multiply_pass(set, product, rows, columns, 0);
+  } else {
+    multiply_in_passes(set, product, rows, columns);
+  }
+}
+
+void multiply(const Product& product, ThreadPool& threads) {
+  // With few rows, the time goes into reading B.
+  constexpr int64_t kRowsThatHideB = 4;
+  const int64_t work = 2 * std::max(product.rows, kRowsThatHideB) * product.columns *
+                       product.depth * std::ssize(product.a.segments);
+  if (!threads.repays(static_cast<double>(work))) {
+    multiply(product);
+    return;
+  }
+  // Each thread reads all of the operand that is not divided, so divide the larger one first.
+  const TileSet& set = tile_set();
+  const auto parts = static_cast<int64_t>(threads.size());
+  int64_t across = 1;
+  for (int64_t more = 2; more <= parts && more * 2 * set.lanes <= product.columns; ++more) {
+    if (parts % more == 0 && product.columns / more * 2 > product.rows * across / parts) {
+      across = more;
+    }
+  }
+  const int64_t down = parts / across;
+  threads.parallel_for(parts, ceil_div(work, parts), [&](int64_t begin, int64_t end, size_t) {
+    for (int64_t part = begin; part < end; ++part) {
+      multiply(product, part_of(product.rows, down, part / across),
+               part_of(product.columns, across, part % across, set.lanes));
+    }
+  });
+}
+
+}  // namespace keel::core::f32
