@@ -21,6 +21,11 @@ struct HandleAttributes {
   bool operator==(const HandleAttributes&) const = default;
 };
 
+// Whether the value can name a variable.
+inline bool is_handle(const Value& value) {
+  return (value.type == DType::kResource || value.type == DType::kInt32) && value.elements() == 1;
+}
+
 void define_control_flow_operators(OpTable& table);
 
 }  // namespace keel::core

@@ -16,6 +16,9 @@ struct ViewAttributes {
 
 Node make_view(ValueId input, ValueId output, int64_t offset = 0);
 
+// Whether the node's output has the very bytes of its first input.
+bool only_reshapes(const NodeView& node);
+
 void define_view_operator(OpTable& table);
 
 }  // namespace keel::core

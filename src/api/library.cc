@@ -1,0 +1,31 @@
+// The functions that belong to no handle.
+#include "keel/keel.h"
+#include "subgraph_builder/graph/dtype.h"
+#include "subgraph_builder/passes/optimizations.h"
+#include "weights/base/trace.h"
+
+using namespace keel::core;
+
+namespace {
+
+bool is_type(keel_type type) { return static_cast<unsigned>(type) < kDTypeCount; }
+
+}  // namespace
+
+const char* keel_version() { return KEEL_VERSION; }
+
+const char* keel_type_name(keel_type type) {
+  return is_type(type) ? type_name(static_cast<DType>(type)) : nullptr;
+}
+
+size_t keel_type_bits(keel_type type) {
+  return is_type(type) ? element_bits(static_cast<DType>(type)) : 0;
+}
+
+const char* keel_optimization_name(size_t index) {
+  return index < optimization_names().size() ? optimization_names()[index] : nullptr;
+}
+
+void keel_set_trace_callback(void (*callback)(void*, const keel_trace_event*), void* user_data) {
+  trace_sink = {callback, user_data};
+}

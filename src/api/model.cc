@@ -1,0 +1,115 @@
+#include "src/api/boundary.h"
+#include "src/api/handles.h"
+#include "weights/base/trace.h"
+
+using namespace keel::core;
+
+namespace {
+
+// `source` gives the first argument of a Model's constructor.
+template <typename Source>
+keel_status open(const keel_model_options* given, keel_model** model, Source source) {
+  return guard([&] {
+    const TraceZone zone("load", "open");
+    required(model, "the result");
+    const keel_model_options options = read_options(given);
+    for (size_t i = 0; i < options.custom_operator_count; ++i) {
+      const keel_custom_operator& custom =
+          (&required(options.custom_operators, "custom_operators"))[i];
+      require_argument(custom.name != nullptr && custom.run != nullptr, "custom operator ", i,
+                       " needs a name and a function");
+    }
+    *model = new keel_model{std::make_shared<const Model>(source(), options)};
+  });
+}
+
+const Model& unwrap(const keel_model* model) { return *required(model, "the model").model; }
+
+keel_string as_string(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+template <typename T>
+const T& item(std::span<const T> items, size_t index, const char* what) {
+  require_argument(index < items.size(), "there is no ", what, " ", index, "; the model has ",
+                   items.size());
+  return items[index];
+}
+
+}  // namespace
+
+keel_status keel_model_open(const char* path, const keel_model_options* options,
+                            keel_model** model) {
+  return open(options, model,
+              [&] { return std::make_unique<MappedFile>(&required(path, "the path")); });
+}
+
+keel_status keel_model_open_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                       const keel_model_options* options, keel_model** model) {
+  return open(options, model,
+              [&] { return std::make_unique<MappedFile>(descriptor, offset, length); });
+}
+
+keel_status keel_model_open_buffer(const void* data, size_t bytes,
+                                   const keel_model_options* options, keel_model** model) {
+  return open(options, model, [&] {
+    require_argument(data != nullptr || bytes == 0, "the buffer is null");
+    return std::span(static_cast<const std::byte*>(data), bytes);
+  });
+}
+
+void keel_model_release(keel_model* model) { delete model; }
+
+keel_status keel_model_describe(const keel_model* model, keel_model_info* info) {
+  return guard([&] {
+    const ModelFile& file = unwrap(model).file();
+    write_info(info, {.content = as_string(file.bytes()),
+                      .description = file.description(),
+                      .subgraph_count = file.subgraph_count(),
+                      .signature_count = file.signatures().size(),
+                      .metadata_count = file.metadata().size()});
+  });
+}
+
+keel_status keel_model_subgraph(const keel_model* model, size_t index, keel_subgraph_info* info) {
+  return guard([&] {
+    unwrap(model).require_subgraph(static_cast<int64_t>(index));
+    write_info(info, unwrap(model).file().subgraph_info(index));
+  });
+}
+
+keel_status keel_model_signature(const keel_model* model, size_t index, keel_signature_info* info) {
+  return guard([&] {
+    const Signature& signature = item(unwrap(model).file().signatures(), index, "signature");
+    write_info(info, {.key = signature.key,
+                      .subgraph = signature.subgraph,
+                      .input_count = signature.inputs.size(),
+                      .inputs = signature.inputs.data(),
+                      .output_count = signature.outputs.size(),
+                      .outputs = signature.outputs.data()});
+  });
+}
+
+keel_status keel_model_tensor(const keel_model* model, keel_id id, keel_tensor_info* info) {
+  return guard([&] { write_info(info, unwrap(model).tensor_info(id)); });
+}
+
+keel_status keel_model_operator(const keel_model* model, keel_id id, keel_operator_info* info) {
+  return guard([&] { write_info(info, unwrap(model).operator_info(id)); });
+}
+
+keel_status keel_model_metadata(const keel_model* model, size_t index, const char** name,
+                                keel_string* content) {
+  return guard([&] {
+    const MetadataEntry& entry = item(unwrap(model).file().metadata(), index, "metadata entry");
+    required(name, "the name") = entry.name;
+    required(content, "the content") = as_string(entry.content);
+  });
+}
+
+keel_status keel_model_find_tensor(const keel_model* model, const char* name, int32_t subgraph,
+                                   keel_id* id) {
+  return guard([&] {
+    required(id, "the result") = unwrap(model).find_tensor(&required(name, "the name"), subgraph);
+  });
+}

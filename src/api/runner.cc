@@ -1,0 +1,153 @@
+#include "src/api/boundary.h"
+#include "src/api/handles.h"
+
+using namespace keel::core;
+
+namespace {
+
+constexpr Ports::Side kInput = Ports::Side::kInput;
+constexpr Ports::Side kOutput = Ports::Side::kOutput;
+
+template <typename Handle>
+auto& unwrap(Handle* runner) {
+  return required(runner, "the runner").runner;
+}
+
+keel_status find(const keel_runner* runner, Ports::Side side, const char* name, size_t* index) {
+  return guard([&] {
+    required(index, "the result") = unwrap(runner).ports().find(side, &required(name, "the name"));
+  });
+}
+
+}  // namespace
+
+keel_status keel_runner_create(keel_model* model, const keel_runner_options* given,
+                               keel_runner** runner) {
+  return guard([&] {
+    keel_runner*& result = required(runner, "the result");
+    const keel_runner_options options = read_options(given);
+    require_argument(static_cast<unsigned>(options.kernels) <= KEEL_KERNELS_REFERENCE,
+                     "the choice of kernels is unknown");
+    if (options.extra_output_count != 0) required(options.extra_outputs, "extra_outputs");
+    result = new keel_runner{
+        {required(model, "the model").model,
+         options.workspace != nullptr ? options.workspace->workspace : nullptr,
+         options.share_state_with != nullptr ? &options.share_state_with->runner : nullptr,
+         options}};
+  });
+}
+
+void keel_runner_release(keel_runner* runner) { delete runner; }
+
+int32_t keel_runner_threads(const keel_runner* runner) {
+  return runner != nullptr ? static_cast<int32_t>(runner->runner.threads()) : 0;
+}
+
+size_t keel_runner_input_count(const keel_runner* runner) {
+  return runner != nullptr ? runner->runner.ports().count(kInput) : 0;
+}
+
+size_t keel_runner_output_count(const keel_runner* runner) {
+  return runner != nullptr ? runner->runner.ports().count(kOutput) : 0;
+}
+
+keel_status keel_runner_input_info(const keel_runner* runner, size_t index,
+                                   keel_tensor_info* info) {
+  return guard([&] { write_info(info, unwrap(runner).ports().info(kInput, index)); });
+}
+
+keel_status keel_runner_output_info(const keel_runner* runner, size_t index,
+                                    keel_tensor_info* info) {
+  return guard([&] { write_info(info, unwrap(runner).ports().info(kOutput, index)); });
+}
+
+keel_status keel_runner_find_input(const keel_runner* runner, const char* name, size_t* index) {
+  return find(runner, kInput, name, index);
+}
+
+keel_status keel_runner_find_output(const keel_runner* runner, const char* name, size_t* index) {
+  return find(runner, kOutput, name, index);
+}
+
+keel_status keel_runner_resize_input(keel_runner* runner, size_t index, const int64_t* shape,
+                                     size_t rank) {
+  return guard([&] {
+    if (rank != 0) required(shape, "the shape");
+    unwrap(runner).change_ports().resize_input(index, Shape(shape, shape + rank));
+  });
+}
+
+keel_status keel_runner_set_input(keel_runner* runner, size_t index, const keel_tensor* tensor) {
+  return guard(
+      [&] { unwrap(runner).change_ports().set_input(index, required(tensor, "the tensor")); });
+}
+
+keel_status keel_runner_input_buffer(keel_runner* runner, size_t index, void** data,
+                                     size_t* bytes) {
+  return guard([&] {
+    required(data, "the result");
+    required(bytes, "the size");
+    const std::span<std::byte> buffer = unwrap(runner).change_ports().input_buffer(index);
+    *data = buffer.data();
+    *bytes = buffer.size();
+  });
+}
+
+keel_status keel_runner_input(const keel_runner* runner, size_t index, keel_tensor* tensor) {
+  return guard([&] { required(tensor, "the result") = unwrap(runner).ports().input(index); });
+}
+
+keel_status keel_runner_output(const keel_runner* runner, size_t index, keel_tensor* tensor) {
+  return guard([&] { required(tensor, "the result") = unwrap(runner).output(index); });
+}
+
+keel_status keel_runner_bind(keel_runner* runner, const keel_binding* bindings, size_t count) {
+  return guard([&] {
+    if (count != 0) required(bindings, "the list of bindings");
+    unwrap(runner).bind({bindings, count});
+  });
+}
+
+keel_status keel_runner_prepare(keel_runner* runner) {
+  return guard([&] { unwrap(runner).prepare(); });
+}
+
+keel_status keel_runner_run(keel_runner* runner, const keel_run_options* options) {
+  return guard([&] { unwrap(runner).run(read_options(options)); });
+}
+
+void keel_runner_cancel(keel_runner* runner) {
+  if (runner != nullptr) runner->runner.cancel();
+}
+
+keel_status keel_runner_reset(keel_runner* runner) {
+  return guard([&] { unwrap(runner).reset(); });
+}
+
+keel_status keel_runner_memory(const keel_runner* runner, keel_memory_usage* usage) {
+  return guard([&] { write_info(usage, unwrap(runner).memory()); });
+}
+
+keel_status keel_runner_profile(const keel_runner* runner, keel_profile** profile) {
+  return guard([&] {
+    keel_profile*& result = required(profile, "the result");
+    result = new keel_profile{unwrap(runner).profile()};
+  });
+}
+
+keel_status keel_runner_plan(keel_runner* runner, keel_profile** profile) {
+  return guard([&] {
+    keel_profile*& result = required(profile, "the result");
+    result = new keel_profile{unwrap(runner).plan()};
+  });
+}
+
+void keel_profile_release(keel_profile* profile) { delete profile; }
+
+keel_status keel_profile_describe(const keel_profile* profile, keel_profile_info* info) {
+  return guard([&] { write_info(info, required(profile, "the profile").profile.info()); });
+}
+
+keel_status keel_profile_step(const keel_profile* profile, size_t index, keel_step_info* info) {
+  return guard([&] { write_info(info, required(profile, "the profile").profile.step(index)); });
+}

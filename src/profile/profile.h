@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <vector>
+
+#include "keel/keel.h"
+#include "src/profile/recorder.h"
+#include "subgraph_builder/tflite/model_file.h"
+
+namespace keel::core {
+
+// A recording in the file's terms. It refers to nothing outside itself.
+class Profile {
+ public:
+  Profile(const ModelFile& file, const Recorder& recorder, bool is_complete);
+
+  keel_profile_info info() const;
+  keel_step_info step(size_t index) const;
+
+ private:
+  struct Step {
+    keel_step_info info;  // Without its pointers.
+    size_t first_operator;
+    size_t first_tensor;
+  };
+
+  void add_step(const ModelFile& file, const Graph& graph, const StepOutline& step,
+                const StepTiming& timing);
+  void add_allocations(const ModelFile& file, const PlanOutline& outline, size_t first_step);
+  void settle_fates(const ModelFile& file, const Recorder& recorder);
+
+  uint64_t nanoseconds_;
+  bool is_complete_;
+  std::vector<Step> steps_;
+  std::vector<keel_id> operators_;
+  std::vector<keel_tensor> tensors_;
+  std::deque<Shape> shapes_;
+  std::vector<keel_operator_fate> fates_;
+  std::vector<keel_allocation> allocations_;
+};
+
+}  // namespace keel::core

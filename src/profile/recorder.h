@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <set>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "src/profile/outline.h"
+#include "weights/base/trace.h"
+
+namespace keel::core {
+
+struct StepTiming {
+  uint64_t executions = 0;
+  uint64_t start = 0;
+  uint64_t nanoseconds = 0;
+};
+
+// Times the steps of one run. The clock is read once for each step, and a step is charged all the
+// time since the one before it, so the steps add up to the run.
+class Recorder {
+ public:
+  struct Entry {
+    std::shared_ptr<const PlanOutline> outline;
+    std::vector<StepTiming> timings;
+  };
+
+  void start();
+  void stop() { total_ = monotonic_nanoseconds() - origin_; }
+
+  void cover(std::span<const int32_t> subgraphs) {
+    subgraphs_.insert(subgraphs.begin(), subgraphs.end());
+  }
+  // One timing for each of the plan's steps. They stay in place until the next start().
+  std::span<StepTiming> enter(const std::shared_ptr<PlanOutline>& outline);
+
+  // Charges the step, which goes on after the steps that it calls.
+  void pause(StepTiming& step) {
+    const uint64_t now = monotonic_nanoseconds();
+    if (step.nanoseconds == 0) step.start = mark_ - origin_;
+    step.nanoseconds += now - mark_;
+    mark_ = now;
+  }
+  void finish(StepTiming& step) {
+    pause(step);
+    ++step.executions;
+  }
+  // Takes time that has just passed out of the run.
+  void exclude(uint64_t nanoseconds) {
+    origin_ += nanoseconds;
+    mark_ += nanoseconds;
+  }
+
+  std::span<const Entry> entries() const { return entries_; }
+  const std::set<int32_t>& subgraphs() const { return subgraphs_; }
+  uint64_t total() const { return total_; }
+
+ private:
+  std::vector<Entry> entries_;
+  std::unordered_map<const PlanOutline*, size_t> positions_;
+  std::set<int32_t> subgraphs_;
+  uint64_t origin_ = 0;
+  uint64_t mark_ = 0;
+  uint64_t total_ = 0;
+};
+
+}  // namespace keel::core

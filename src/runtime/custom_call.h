@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "src/kernels/dynamic_kernel.h"
+#include "subgraph_builder/tflite/operator_resolver.h"
+
+// What the caller's callback gets.
+struct keel_custom_call {
+  keel::core::DynamicCall& call;
+  const keel::core::ModelFile& file;
+  std::span<const uint8_t> options;
+  std::vector<std::span<keel_string>> string_outputs;  // By output; empty for other types.
+  std::string failure;
+};
+
+namespace keel::core {
+
+void run_caller_operator(const CallerOperator& op, DynamicCall& call, const ModelFile& file);
+
+}  // namespace keel::core

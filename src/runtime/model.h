@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "keel/keel.h"
+#include "subgraph_builder/tflite/model_file.h"
+#include "subgraph_builder/tflite/program.h"
+#include "weights/base/buffer.h"
+#include "weights/mapped_file.h"
+#include "weights/weight_cache.h"
+
+namespace keel::core {
+
+// A model's bytes, its graphs, and the weights derived from them. Thread-safe.
+class Model {
+ public:
+  Model(std::unique_ptr<MappedFile> mapping, const keel_model_options& options);
+  Model(std::span<const std::byte> borrowed, const keel_model_options& options);
+
+  const ModelFile& file() const { return file_; }
+  const Program& program() const { return program_; }
+  WeightCache& weights() const { return weights_; }
+
+  // These throw for what does not exist.
+  void require_subgraph(int64_t subgraph) const;
+  keel_tensor_info tensor_info(keel_id id) const;
+  keel_operator_info operator_info(keel_id id) const;
+  keel_id find_tensor(std::string_view name, int32_t preferred_subgraph) const;
+
+ private:
+  Model(std::unique_ptr<MappedFile>&& mapping, std::span<const std::byte> bytes,
+        const keel_model_options& options);
+
+  std::unique_ptr<MappedFile> mapping_;
+  Buffer aligned_copy_;  // Of a file that lies at an odd address.
+  ModelFile file_;
+  Program program_;
+  mutable WeightCache weights_;
+};
+
+}  // namespace keel::core

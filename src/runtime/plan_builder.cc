@@ -1,0 +1,251 @@
+#include "src/runtime/plan_builder.h"
+
+#include <algorithm>
+#include <cassert>
+
+#include "src/kernels/registry.h"
+#include "src/runtime/memory_planner.h"
+#include "subgraph_builder/ops/registry.h"
+#include "subgraph_builder/ops/view.h"
+#include "subgraph_builder/passes/pass.h"
+#include "subgraph_builder/xnnpack/support.h"
+#include "weights/base/trace.h"
+
+namespace keel::core {
+namespace {
+
+// Each output gets a buffer of its own, so one that is also an input or another output is copied.
+void separate_outputs(Graph& graph) {
+  std::vector<bool> taken(graph.values.size());
+  for (const ValueId id : graph.inputs) taken[index_of(id)] = true;
+  for (ValueId& id : graph.outputs) {
+    if (!taken[index_of(id)] || graph[id].is_constant()) {
+      taken[index_of(id)] = true;
+      continue;
+    }
+    const ValueId copy = graph.add(graph[id].like(graph[id].shape));
+    graph.nodes.push_back(make_view(std::exchange(id, copy), copy));
+  }
+}
+
+// A plan keeps its graph for profiles, so it should not keep what the passes made unused.
+void drop_unused_values(Graph& graph) {
+  std::vector<ValueId> renamed(graph.values.size(), ValueId::kNone);
+  const auto for_each_reference = [&](auto visit) {
+    const auto visit_all = [&](auto& ids) {
+      for (ValueId& id : ids) {
+        if (id != ValueId::kNone) visit(id);
+      }
+    };
+    visit_all(graph.inputs);
+    visit_all(graph.outputs);
+    for (Node& node : graph.nodes) {
+      visit_all(node.inputs);
+      visit_all(node.outputs);
+    }
+  };
+  for_each_reference([&](ValueId id) { renamed[index_of(id)] = id; });
+  size_t count = 0;
+  for (size_t i = 0; i < renamed.size(); ++i) {
+    if (renamed[i] == ValueId::kNone) continue;
+    if (count != i) graph.values[count] = std::move(graph.values[i]);
+    renamed[i] = static_cast<ValueId>(count++);
+  }
+  for_each_reference([&](ValueId& id) { id = renamed[index_of(id)]; });
+  graph.values.resize(count);
+  if (count < graph.values.capacity() / 2) graph.values.shrink_to_fit();
+  if (graph.nodes.size() < graph.nodes.capacity() / 2) graph.nodes.shrink_to_fit();
+}
+
+const char* reason_against_xnnpack(const KernelRequest& request) {
+  if (request.optimizations.kernels() == KEEL_KERNELS_REFERENCE) {
+    return "reference kernels were asked for";
+  }
+  if (!request.optimizations.enabled("xnnpack")) return "XNNPACK is switched off";
+  return xnnpack_objection(request);
+}
+
+}  // namespace
+
+PlanBuilder::PlanBuilder(Plan& plan, const Resources& resources)
+    : plan_(plan), outline_(*plan.outline_), graph_(outline_.graph), resources_(resources) {}
+
+void PlanBuilder::build() {
+  optimize(graph_, {resources_.optimizations, resources_.model.weights()});
+  separate_outputs(graph_);
+  drop_unused_values(graph_);
+  Storage storage(graph_, resources_.optimizations.enabled("views"));
+
+  readers_.resize(graph_.values.size());
+  for (const ValueId id : graph_.outputs) ++readers_[index_of(id)];
+  for (const Node& node : graph_.nodes) {
+    for (const ValueId id : node.inputs) {
+      if (id != ValueId::kNone) ++readers_[index_of(id)];
+    }
+  }
+  {
+    const TraceZone zone("plan", "kernels");
+    for (uint32_t n = 0; n < graph_.nodes.size(); ++n) {
+      if (storage.is_elided(n) || !has_output_elements({graph_, graph_.nodes[n]})) continue;
+      resources_.interrupt.check();
+      try {
+        add_step(n);
+      } catch (const Error& error) {
+        resources_.model.file().blame(graph_.nodes[n], error);
+      }
+      if (pending_.size() == XnnPartition::kMostNodes) build_partition();
+    }
+    build_partition();
+  }
+  lay_out_memory(storage);
+}
+
+void PlanBuilder::add_step(uint32_t node) {
+  const KernelRequest request = resources_.request({graph_, graph_.nodes[node]});
+  const size_t step = plan_.steps_.size();
+  plan_.steps_.push_back({.first_operand = operand_count_,
+                          .input_count = static_cast<uint32_t>(request.input_count())});
+  outline_.steps.push_back({.node = node, .flops = count_flops(request)});
+  needs_.emplace_back();
+  operand_count_ += static_cast<uint32_t>(request.input_count() + request.output_count());
+
+  const KernelRegistry& kernels = KernelRegistry::instance();
+  if (Kernel tuned = kernels.create(Tier::kTuned, request)) {
+    set_kernel(step, std::move(tuned),
+               request.op() == Op::FUSED ? "a fusion of Keel's own" : "Keel's kernel is faster");
+  } else if (const char* reason = reason_against_xnnpack(request)) {
+    set_kernel(step, kernels.create_fallback(request), reason);
+  } else {
+    pending_.push_back(step);
+  }
+}
+
+void PlanBuilder::set_kernel(size_t step, Kernel kernel, const char* reason) {
+  StepOutline& described = outline_.steps[step];
+  described.kernel = kernel.name;
+  described.backend = kernel.backend;
+  described.reason = reason;
+  plan_.steps_[step].run = std::move(kernel.run);
+  needs_[step] = {kernel.scratch_bytes, kernel.overwritable_inputs};
+  release_packed_constants(graph_.nodes[described.node], kernel.packed_inputs);
+}
+
+// A partition's nodes run one at a time, so our own steps can come between them.
+void PlanBuilder::build_partition() {
+  if (pending_.empty()) return;
+  std::vector<XnnPartition::Member> members;
+  members.reserve(pending_.size());
+  for (const size_t step : pending_) {
+    members.push_back(
+        {{graph_, graph_.nodes[outline_.steps[step].node]}, plan_.steps_[step].first_operand});
+  }
+  auto partition = XnnPartition::build(members, resources_.workspace.xnnpack(),
+                                       resources_.model.weights(), resources_.threads.handle());
+  for (size_t i = 0; i < members.size(); ++i) {
+    const NodeView& node = members[i].node;
+    StepOutline& described = outline_.steps[pending_[i]];
+    if (partition == nullptr) {
+      set_kernel(pending_[i], KernelRegistry::instance().create_fallback(resources_.request(node)),
+                 "XNNPACK failed to build its partition");
+      continue;
+    }
+    const bool is_parallel = resources_.threads.repays(
+        static_cast<double>(described.flops) + 2 * static_cast<double>(node.output().bytes()));
+    const XnnPartition::Traits traits = partition->traits(i);
+    described.partition = static_cast<int32_t>(plan_.partitions_.size());
+    set_kernel(pending_[i],
+               {.run =
+                    [runtime = partition.get(), member = static_cast<uint32_t>(i),
+                     is_parallel](const KernelCall& call) {
+                      runtime->run(member, is_parallel ? call.threads.wake() : nullptr);
+                    },
+                .name = op_name(node.op()),
+                .backend = "xnnpack",
+                .packed_inputs = traits.packed_inputs,
+                .overwritable_inputs = traits.overwritable_inputs},
+               "XNNPACK computes it correctly");
+  }
+  if (partition != nullptr) plan_.partitions_.push_back(std::move(partition));
+  pending_.clear();
+}
+
+// A folded constant goes as soon as its last reader has packed it, so the two rarely add up.
+void PlanBuilder::release_packed_constants(const Node& node, uint64_t packed_inputs) {
+  for (size_t i = 0; i < node.inputs.size() && packed_inputs != 0; ++i) {
+    if ((packed_inputs & input_bit(i)) == 0 || node.inputs[i] == ValueId::kNone) continue;
+    Value& value = graph_[node.inputs[i]];
+    if (value.is_constant() && --readers_[index_of(node.inputs[i])] == 0) {
+      value.data = nullptr;
+      value.constant = nullptr;
+    }
+  }
+}
+
+void PlanBuilder::lay_out_memory(Storage& storage) {
+  const TraceZone zone("plan", "memory");
+  if (resources_.optimizations.enabled("in-place")) {
+    for (size_t i = 0; i < needs_.size(); ++i) {
+      storage.try_in_place(outline_.steps[i].node, needs_[i].overwritable_inputs);
+    }
+  }
+  std::vector<ArenaBuffer> buffers;
+  std::vector<ValueId> owners;
+  for (size_t i = 0; i < graph_.values.size(); ++i) {
+    const auto id = static_cast<ValueId>(i);
+    const Storage::Lifetime lifetime = storage.lifetime(id);
+    if (!lifetime.is_used() || storage.is_pinned(id)) continue;
+    buffers.push_back({graph_[id].bytes(), lifetime.first, lifetime.last});
+    owners.push_back(id);
+  }
+  for (size_t i = 0; i < needs_.size(); ++i) {
+    const uint32_t node = outline_.steps[i].node;
+    if (needs_[i].scratch_bytes != 0) buffers.push_back({needs_[i].scratch_bytes, node, node});
+  }
+  plan_.arena_bytes_ = std::max(plan_arena(buffers), kAlignment);
+  assert(!has_overlap(buffers));
+  size_t needed = plan_.arena_bytes_;
+  for (const ValueId id : graph_.outputs) needed += graph_[id].bytes();
+  resources_.require_memory(needed);
+
+  std::vector<Plan::Location> roots(graph_.values.size());
+  outline_.allocations.reserve(buffers.size());
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    const ArenaBuffer& buffer = buffers[i];
+    const bool is_tensor = i < owners.size();
+    if (is_tensor) roots[index_of(owners[i])] = {Plan::kArena, buffer.offset};
+    outline_.allocations.push_back({is_tensor ? graph_[owners[i]].source : FileTensor::kNone,
+                                    buffer.first, buffer.last, buffer.offset, buffer.bytes});
+  }
+  for (size_t i = 0, next = owners.size(); i < needs_.size(); ++i) {
+    if (needs_[i].scratch_bytes != 0) plan_.steps_[i].scratch_offset = buffers[next++].offset;
+  }
+  uint32_t base = Plan::kFirstBuffer;
+  for (const ValueId id : graph_.inputs) roots[index_of(id)] = {base++, 0};
+  for (const ValueId id : graph_.outputs) roots[index_of(id)] = {base++, 0};
+  for (size_t i = 0; i < graph_.values.size(); ++i) {
+    const Value& value = graph_.values[i];
+    if (value.is_constant()) roots[i] = {Plan::kAbsolute, reinterpret_cast<uintptr_t>(value.data)};
+  }
+  plan_.bases_.resize(base);
+  locate_operands(storage, roots);
+}
+
+void PlanBuilder::locate_operands(Storage& storage, const std::vector<Plan::Location>& roots) {
+  const auto locate = [&](ValueId id) {
+    Plan::Location location{Plan::kAbsolute, 0};
+    if (id != ValueId::kNone) {
+      const Storage::Place place = storage.place(id);
+      location = roots[index_of(place.root)];
+      location.offset += place.offset;
+    }
+    plan_.locations_.push_back(location);
+  };
+  plan_.locations_.reserve(operand_count_);
+  for (const StepOutline& step : outline_.steps) {
+    std::ranges::for_each(graph_.nodes[step.node].inputs, locate);
+    std::ranges::for_each(graph_.nodes[step.node].outputs, locate);
+  }
+  plan_.operands_.resize(operand_count_);
+}
+
+}  // namespace keel::core

@@ -1,0 +1,252 @@
+#include "src/runtime/ports.h"
+
+#include <algorithm>
+#include <cstring>
+#include <unordered_map>
+
+namespace keel::core {
+namespace {
+
+const char* noun(Ports::Side side) { return side == Ports::Side::kInput ? "input" : "output"; }
+
+Ports::Side side_of(const keel_binding& binding) {
+  return binding.is_output ? Ports::Side::kOutput : Ports::Side::kInput;
+}
+
+std::span<std::byte> buffer_of(const keel_binding& binding) {
+  if (binding.data == nullptr) return {};
+  return {static_cast<std::byte*>(binding.data), binding.capacity};
+}
+
+void validate_input_shape(DType type, const Shape& shape, const std::string& name) {
+  try {
+    validate_shape(type, shape);
+  } catch (const Error& error) {
+    fail(KEEL_INVALID_ARGUMENT, name, ": ", error.what());
+  }
+}
+
+}  // namespace
+
+keel_tensor as_tensor(const Value& value) {
+  return {static_cast<keel_type>(value.type), value.rank(), value.shape.data(), value.data,
+          value.bytes()};
+}
+
+Ports::Ports(Executor& executor, int32_t subgraph, const Signature* signature,
+             std::span<const keel_id> tapped)
+    : model_(executor.resources().model) {
+  const ModelFile& file = model_.file();
+  const keel_subgraph_info info = file.subgraph_info(subgraph);
+  Frame& frame = executor.frame(subgraph);
+  for (size_t i = 0; i < info.input_count; ++i) {
+    const keel_id id{subgraph, info.inputs[i]};
+    inputs_.push_back({id, file.tensor_name(id), &frame.input(i).value(), &frame.input(i)});
+  }
+  for (size_t i = 0; i < info.output_count; ++i) {
+    const keel_id id{subgraph, info.outputs[i]};
+    outputs_.push_back({id, file.tensor_name(id), &frame.output(i), frame.output_slot(i)});
+  }
+  if (signature != nullptr) {
+    // A signature may give one tensor several names, and the subgraph then lists it as often.
+    const auto rename = [](std::vector<Port>& ports, std::span<const keel_port> names) {
+      std::unordered_map<int32_t, std::vector<const char*>> by_tensor;
+      for (auto name = names.rbegin(); name != names.rend(); ++name) {
+        by_tensor[name->tensor].push_back(name->name);
+      }
+      for (Port& port : ports) {
+        std::vector<const char*>& left = by_tensor[port.tensor.index];
+        if (left.empty()) continue;
+        port.name = left.back();
+        left.pop_back();
+      }
+    };
+    rename(inputs_, signature->inputs);
+    rename(outputs_, signature->outputs);
+  }
+  for (size_t i = 0; i < tapped.size(); ++i) {
+    Slot& tap = executor.taps()[i];
+    outputs_.push_back({tapped[i], file.tensor_name(tapped[i]), &tap.value(), &tap});
+  }
+}
+
+const Ports::Port& Ports::port(Side side, size_t index) const {
+  require_argument(index < count(side), "there is no ", noun(side), " ", index, "; the model has ",
+                   count(side));
+  return list(side)[index];
+}
+
+Ports::Port& Ports::input_port(size_t index) {
+  return const_cast<Port&>(port(Side::kInput, index));
+}
+
+std::string Ports::describe(Side side, size_t index) const {
+  return concat(noun(side), " ", index, " (", Quoted{port(side, index).name}, ")");
+}
+
+keel_tensor_info Ports::info(Side side, size_t index) const {
+  keel_tensor_info result = model_.tensor_info(port(side, index).tensor);
+  result.name = port(side, index).name;
+  return result;
+}
+
+size_t Ports::find(Side side, std::string_view name) const {
+  const std::vector<Port>& ports = list(side);
+  for (const bool by_tensor_name : {false, true}) {
+    const auto matches = [&](const Port& port) {
+      return name == (by_tensor_name ? model_.file().tensor_name(port.tensor) : port.name);
+    };
+    const auto found = std::ranges::find_if(ports, matches);
+    if (found == ports.end()) continue;
+    const bool is_ambiguous = std::any_of(found + 1, ports.end(), [&](const Port& other) {
+      return matches(other) && std::memcmp(&other.tensor, &found->tensor, sizeof(keel_id)) != 0;
+    });
+    require_argument(!is_ambiguous, "several ", noun(side), "s are named ", Quoted{name},
+                     "; give an index instead");
+    return static_cast<size_t>(found - ports.begin());
+  }
+  std::string names;
+  for (const Port& port : ports) names += concat(names.empty() ? "" : ", ", Quoted{port.name});
+  fail(KEEL_INVALID_ARGUMENT, "there is no ", noun(side), " ", Quoted{name},
+       "; the model has: ", names);
+}
+
+void Ports::resize_input(size_t index, const Shape& shape) {
+  Port& input = input_port(index);
+  if (shape == input.value->shape) return;
+  validate_input_shape(input.value->type, shape, describe(Side::kInput, index));
+  input.slot->clear(shape);
+  input.bound = {};
+}
+
+void Ports::set_input(size_t index, const keel_tensor& tensor) {
+  Port& input = input_port(index);
+  require_argument(tensor.rank == 0 || tensor.shape != nullptr, "the shape is null");
+  const Value given{.type = input.value->type,
+                    .shape = Shape(tensor.shape, tensor.shape + tensor.rank),
+                    .data = static_cast<const std::byte*>(tensor.data)};
+  if (static_cast<int>(tensor.type) != static_cast<int>(given.type)) {
+    const char* other = keel_type_name(tensor.type);
+    fail(KEEL_INVALID_ARGUMENT, describe(Side::kInput, index), " must be ", given.type, ", not ",
+         other != nullptr ? other : "an unknown type");
+  }
+  if (given.shape != input.value->shape) {
+    validate_input_shape(given.type, given.shape, describe(Side::kInput, index));
+  }
+  if (tensor.bytes != given.bytes() || (tensor.data == nullptr && tensor.bytes != 0)) {
+    fail(KEEL_INVALID_ARGUMENT, describe(Side::kInput, index), ": ", given, " takes ",
+         given.bytes(), " bytes, not ", tensor.data == nullptr ? 0 : tensor.bytes);
+  }
+  input.slot->copy_from(given);
+  input.bound = {};
+}
+
+std::span<std::byte> Ports::input_buffer(size_t index) {
+  Port& input = input_port(index);
+  if (input.value->type == DType::kString) {
+    fail(KEEL_INVALID_ARGUMENT, describe(Side::kInput, index), " holds strings, which must be set");
+  }
+  const bool was_set = input.value->data != nullptr && input.bound.empty();
+  std::byte* memory = input.slot->allocate(input.value->shape);
+  if (!was_set) std::memset(memory, 0, input.value->bytes());
+  input.bound = {};
+  return {memory, input.value->bytes()};
+}
+
+keel_tensor Ports::input(size_t index) const {
+  const Port& input = port(Side::kInput, index);
+  keel_tensor tensor = as_tensor(*input.value);
+  if (!input.bound.empty()) tensor.data = input.bound.data();
+  return tensor;
+}
+
+bool Ports::has_declared_input_shapes() const {
+  return std::ranges::all_of(inputs_, [&](const Port& input) {
+    const keel_tensor_info declared = model_.tensor_info(input.tensor);
+    return std::ranges::equal(input.value->shape, std::span(declared.shape, declared.rank));
+  });
+}
+
+void Ports::require_capacity(Side side, size_t index, size_t capacity) const {
+  const Value& needed = value(side, index);
+  if (capacity >= needed.bytes()) return;
+  fail(KEEL_INVALID_ARGUMENT, describe(side, index), " is ", needed, " and takes ", needed.bytes(),
+       " bytes, but its buffer has ", capacity);
+}
+
+void Ports::validate(std::span<const keel_binding> bindings, bool outputs_are_known) const {
+  // What would be bound afterwards: the inputs, then the outputs.
+  std::vector<keel_binding> all;
+  for (const Side side : {Side::kInput, Side::kOutput}) {
+    for (size_t i = 0; i < count(side); ++i) {
+      all.push_back(
+          {side == Side::kOutput, i, list(side)[i].bound.data(), list(side)[i].bound.size()});
+    }
+  }
+  for (const keel_binding& binding : bindings) {
+    const Side side = side_of(binding);
+    const DType type = value(side, binding.index).type;
+    all[binding.index + (binding.is_output ? inputs_.size() : 0)] = binding;
+    if (binding.data == nullptr) continue;
+    const std::string name = describe(side, binding.index);
+    require_argument(type != DType::kString, name, " holds strings, which cannot be bound");
+    const size_t alignment = std::clamp<size_t>(element_bytes(type), 1, 8);
+    require_argument(reinterpret_cast<uintptr_t>(binding.data) % alignment == 0, "the buffer for ",
+                     name, " is not aligned to ", alignment, " bytes");
+    if (side == Side::kInput || outputs_are_known)
+      require_capacity(side, binding.index, binding.capacity);
+  }
+  std::erase_if(all, [](const keel_binding& binding) { return buffer_of(binding).empty(); });
+  std::ranges::sort(all, std::less(), &keel_binding::data);
+  for (size_t i = 0; i < all.size(); ++i) {
+    const void* end = buffer_of(all[i]).data() + all[i].capacity;
+    for (size_t k = i + 1; k < all.size() && std::less<const void*>()(all[k].data, end); ++k) {
+      if (!all[i].is_output && !all[k].is_output) continue;
+      fail(KEEL_INVALID_ARGUMENT, "the buffers for ", describe(side_of(all[i]), all[i].index),
+           " and ", describe(side_of(all[k]), all[k].index), " overlap");
+    }
+  }
+}
+
+void Ports::bind(std::span<const keel_binding> bindings) {
+  for (const keel_binding& binding : bindings) {
+    Port& port = (binding.is_output ? outputs_ : inputs_)[binding.index];
+    if (binding.data == nullptr && port.bound.empty()) continue;
+    port.bound = buffer_of(binding);
+    if (port.slot == nullptr) continue;
+    port.slot->clear(port.value->shape);
+    if (binding.is_output) port.slot->prefer(port.bound);
+  }
+}
+
+void Ports::before_run() {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Port& input = inputs_[i];
+    if (!input.bound.empty()) {
+      const size_t bytes = input.value->bytes();
+      if (input.bound.size() >= bytes + kTailPadding) {
+        input.slot->point_at(input.bound.data());
+      } else {
+        std::memcpy(input.slot->allocate(input.value->shape), input.bound.data(), bytes);
+      }
+    } else if (input.value->data == nullptr) {
+      if (input.value->elements() != 0)
+        fail(KEEL_INVALID_ARGUMENT, describe(Side::kInput, i), " is not set");
+      input.slot->allocate(input.value->shape);
+    }
+  }
+}
+
+void Ports::after_run() {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Port& output = outputs_[i];
+    if (output.bound.empty() || output.value->data == nullptr ||
+        output.value->data == output.bound.data()) {
+      continue;
+    }
+    require_capacity(Side::kOutput, i, output.bound.size());
+    std::memcpy(output.bound.data(), output.value->data, output.value->bytes());
+  }
+}
+
+}  // namespace keel::core

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "keel/keel.h"
+#include "src/runtime/executor.h"
+
+namespace keel::core {
+
+// A tensor of the C ABI that looks at `value`.
+keel_tensor as_tensor(const Value& value);
+
+// A runner's inputs and outputs as the caller sees them: their names, and the caller's buffers.
+class Ports {
+ public:
+  enum class Side : bool { kInput, kOutput };
+
+  // `signature` may be null. The executor's taps, for `tapped`, follow the subgraph's outputs.
+  Ports(Executor& executor, int32_t subgraph, const Signature* signature,
+        std::span<const keel_id> tapped);
+
+  size_t count(Side side) const { return list(side).size(); }
+  keel_tensor_info info(Side side, size_t index) const;
+  size_t find(Side side, std::string_view name) const;
+  const Value& value(Side side, size_t index) const { return *port(side, index).value; }
+  std::string describe(Side side, size_t index) const;
+
+  void resize_input(size_t index, const Shape& shape);
+  void set_input(size_t index, const keel_tensor& tensor);
+  std::span<std::byte> input_buffer(size_t index);
+  keel_tensor input(size_t index) const;
+  bool has_declared_input_shapes() const;
+
+  // Checks bindings against the inputs' shapes, and the outputs' if those are known.
+  void validate(std::span<const keel_binding> bindings, bool outputs_are_known) const;
+  void bind(std::span<const keel_binding> bindings);
+
+  // Throws if an input is not set, and copies from bound buffers that cannot be used in place.
+  void before_run();
+  // Copies to such buffers.
+  void after_run();
+
+ private:
+  struct Port {
+    keel_id tensor;
+    const char* name;
+    const Value* value;
+    Slot* slot;  // Null for an output that is not computed into a slot of its own.
+    std::span<std::byte> bound;
+  };
+
+  const std::vector<Port>& list(Side side) const {
+    return side == Side::kInput ? inputs_ : outputs_;
+  }
+  const Port& port(Side side, size_t index) const;
+  Port& input_port(size_t index);
+  void require_capacity(Side side, size_t index, size_t capacity) const;
+
+  const Model& model_;
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;
+};
+
+}  // namespace keel::core

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+
+#include "src/kernels/kernel.h"
+#include "src/profile/recorder.h"
+#include "src/runtime/model.h"
+#include "src/runtime/state.h"
+#include "src/runtime/workspace.h"
+
+namespace keel::core {
+
+// What a runner lends to everything that plans or runs for it. The locks are held.
+struct Resources {
+  const Model& model;
+  Workspace& workspace;
+  State& state;
+  ThreadPool& threads;
+  const Interrupt& interrupt;
+  const Optimizations& optimizations;
+  size_t memory_limit;           // 0 for none.
+  Recorder* recorder = nullptr;  // Null unless this run is profiled.
+
+  KernelRequest request(const NodeView& node) const {
+    return {node, model.weights(), threads, optimizations};
+  }
+
+  void require_memory(size_t bytes) const {
+    if (memory_limit != 0 && bytes > memory_limit) {
+      fail(KEEL_OUT_OF_MEMORY, "the model needs ", bytes,
+           " bytes for its tensors, and the memory limit is ", memory_limit);
+    }
+  }
+};
+
+// Runs a kernel once, outside any plan. The node's inputs have their data.
+void run_once(const Kernel& kernel, const NodeView& node, std::span<std::byte* const> outputs,
+              const Resources& resources);
+
+// Whether there is anything for a kernel to write.
+bool has_output_elements(const NodeView& node);
+
+}  // namespace keel::core

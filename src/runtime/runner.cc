@@ -1,0 +1,166 @@
+#include "src/runtime/runner.h"
+
+#include <algorithm>
+#include <string>
+
+#include "src/runtime/float_mode.h"
+#include "weights/base/trace.h"
+
+namespace keel::core {
+namespace {
+
+// Phones have few fast cores, and small models gain little from more.
+constexpr size_t kMostDefaultThreads = 4;
+constexpr int32_t kMostThreads = 1024;
+
+size_t thread_count(int32_t requested) {
+  require_argument(requested >= 0 && requested <= kMostThreads,
+                   "the number of threads must be from 0 to ", kMostThreads, ", not ", requested);
+  return requested != 0 ? static_cast<size_t>(requested)
+                        : std::min(usable_cores(), kMostDefaultThreads);
+}
+
+// Without a key, subgraph 0's signature, if it has one, still gives the names.
+const Signature* find_signature(const ModelFile& file, const char* key) {
+  std::string keys;
+  for (const Signature& signature : file.signatures()) {
+    if (key != nullptr ? std::string_view(key) == signature.key : signature.subgraph == 0)
+      return &signature;
+    keys += concat(keys.empty() ? "" : ", ", Quoted{signature.key});
+  }
+  if (key == nullptr) return nullptr;
+  fail(KEEL_INVALID_ARGUMENT, "there is no signature ", Quoted{key}, "; the model has",
+       keys.empty() ? " none" : ": ", keys);
+}
+
+}  // namespace
+
+Runner::Runner(std::shared_ptr<const Model> model, std::shared_ptr<Workspace> workspace,
+               const Runner* shares_state_with, const keel_runner_options& options)
+    : model_(std::move(model)),
+      workspace_(workspace != nullptr ? std::move(workspace) : std::make_shared<Workspace>()),
+      state_(shares_state_with != nullptr ? shares_state_with->state_
+                                          : std::make_shared<State>(model_->program())),
+      optimizations_(options.kernels, options.disabled_optimizations != nullptr
+                                          ? options.disabled_optimizations
+                                          : ""),
+      threads_(thread_count(options.threads)) {
+  if (!model_->program().unavailable.empty()) fail(KEEL_UNSUPPORTED, model_->program().unavailable);
+  require_argument(shares_state_with == nullptr || shares_state_with->model_ == model_,
+                   "only runners of one model can share state");
+  const std::span tapped(options.extra_outputs, options.extra_output_count);
+  for (const keel_id id : tapped) model_->tensor_info(id);
+  const Signature* signature = find_signature(model_->file(), options.signature);
+  const int32_t subgraph = signature != nullptr ? signature->subgraph : 0;
+  executor_ =
+      std::make_unique<Executor>(Resources{*model_, *workspace_, *state_, threads_, interrupt_,
+                                           optimizations_, options.memory_limit},
+                                 tapped);
+  entry_ = &executor_->frame(subgraph);
+  ports_.emplace(*executor_, subgraph, signature, tapped);
+}
+
+Runner::~Runner() {
+  const auto lock = workspace_->lock();
+  executor_.reset();
+}
+
+void Runner::execute(const keel_run_options& options, Recorder* recorder,
+                     FunctionRef<void()> work) {
+  interrupt_.arm(options);
+  const std::scoped_lock state_lock(state_->mutex);
+  const auto workspace_lock = workspace_->lock();
+  const KernelFloatMode mode;
+  struct Parker {
+    ThreadPool& threads;
+    ~Parker() { threads.park(); }
+  } const parker{threads_};
+  outputs_ = Outputs::kNone;
+  executor_->begin_run();
+  executor_->resources().recorder = recorder;
+  try {
+    work();
+  } catch (const Error& error) {
+    // Shapes that do not fit together are the model's fault only if it chose them all.
+    if (error.status() != KEEL_INVALID_MODEL) throw;
+    if (!ports_->has_declared_input_shapes()) {
+      fail(KEEL_INVALID_ARGUMENT, "the model does not take inputs of these shapes: ", error.what());
+    }
+    if (executor_->has_shapes_from_data()) fail(KEEL_RUN_FAILED, error.what());
+    throw;
+  }
+}
+
+bool Runner::prepare(Recorder* listener) {
+  const TraceZone zone("plan", "prepare");
+  bool is_complete = false;
+  execute({}, nullptr, [&] { is_complete = entry_->prepare(listener); });
+  outputs_ = Outputs::kShapes;
+  return is_complete;
+}
+
+void Runner::run(const keel_run_options& options) {
+  const TraceZone zone("run", "run");
+  require_argument(options.timeout_seconds >= 0, "the timeout must not be negative");
+  has_profile_ = false;
+  execute(options, options.profile ? &recorder_ : nullptr, [&] {
+    ports_->before_run();
+    if (options.profile) recorder_.start();
+    entry_->run();
+    if (options.profile) recorder_.stop();
+    ports_->after_run();
+  });
+  outputs_ = Outputs::kComputed;
+  has_profile_ = options.profile;
+}
+
+keel_tensor Runner::output(size_t index) const {
+  keel_tensor tensor = as_tensor(ports_->value(Ports::Side::kOutput, index));
+  const char* problem = nullptr;
+  if (outputs_ == Outputs::kNone) {
+    problem = " has no value until the runner has run";
+  } else if (outputs_ == Outputs::kShapes) {
+    tensor.data = nullptr;
+  } else if (tensor.data == nullptr) {
+    problem = " was not computed: no operator that writes it ran";
+  }
+  if (problem != nullptr)
+    fail(KEEL_INVALID_ARGUMENT, ports_->describe(Ports::Side::kOutput, index), problem);
+  return tensor;
+}
+
+void Runner::bind(std::span<const keel_binding> bindings) {
+  const bool binds_outputs = std::ranges::any_of(bindings, [](const keel_binding& binding) {
+    return binding.is_output && binding.data != nullptr;
+  });
+  ports_->validate(bindings, binds_outputs && prepare(nullptr));
+  change_ports().bind(bindings);
+}
+
+void Runner::reset() {
+  const std::scoped_lock lock(state_->mutex);
+  outputs_ = Outputs::kNone;
+  state_->reset();
+}
+
+Profile Runner::plan() {
+  Recorder listener;
+  const bool is_complete = prepare(&listener);
+  return {model_->file(), listener, is_complete};
+}
+
+Profile Runner::profile() const {
+  require_argument(has_profile_, "the latest run was not profiled, or did not finish");
+  return {model_->file(), recorder_, true};
+}
+
+keel_memory_usage Runner::memory() const {
+  const std::scoped_lock lock(state_->mutex);
+  keel_memory_usage usage{.weight_bytes = model_->weights().bytes(),
+                          .workspace_bytes = workspace_->bytes(),
+                          .tensor_bytes = state_->bytes()};
+  executor_->add_memory_usage(usage);
+  return usage;
+}
+
+}  // namespace keel::core

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "keel/keel.h"
+#include "src/profile/profile.h"
+#include "src/runtime/executor.h"
+#include "src/runtime/ports.h"
+
+namespace keel::core {
+
+// One signature of a model, ready to run. keel.h documents each operation.
+class Runner {
+ public:
+  // `workspace` and `shares_state_with` may be null.
+  Runner(std::shared_ptr<const Model> model, std::shared_ptr<Workspace> workspace,
+         const Runner* shares_state_with, const keel_runner_options& options);
+  ~Runner();
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+
+  size_t threads() const { return threads_.size(); }
+  const Ports& ports() const { return *ports_; }
+  // For changing inputs, which ends the validity of the outputs.
+  Ports& change_ports() {
+    outputs_ = Outputs::kNone;
+    return *ports_;
+  }
+  keel_tensor output(size_t index) const;
+  void bind(std::span<const keel_binding> bindings);
+
+  void prepare() { prepare(nullptr); }
+  void run(const keel_run_options& options);
+  void cancel() { interrupt_.cancel(); }
+  void reset();
+
+  Profile plan();
+  Profile profile() const;
+  keel_memory_usage memory() const;
+
+ private:
+  enum class Outputs : uint8_t { kNone, kShapes, kComputed };
+
+  bool prepare(Recorder* listener);
+  // Does `work` with the locks held and in the kernels' floating-point mode.
+  void execute(const keel_run_options& options, Recorder* recorder, FunctionRef<void()> work);
+
+  std::shared_ptr<const Model> model_;
+  std::shared_ptr<Workspace> workspace_;
+  std::shared_ptr<State> state_;
+  Optimizations optimizations_;
+  ThreadPool threads_;
+  Interrupt interrupt_;
+  std::unique_ptr<Executor> executor_;
+  Frame* entry_ = nullptr;
+  std::optional<Ports> ports_;
+  Outputs outputs_ = Outputs::kNone;
+  Recorder recorder_;
+  bool has_profile_ = false;
+};
+
+}  // namespace keel::core

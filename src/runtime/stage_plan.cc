@@ -1,0 +1,71 @@
+#include "src/runtime/stage_plan.h"
+
+#include <algorithm>
+
+namespace keel::core {
+namespace {
+
+// Exchanging buffers makes the plan bind again, which costs more than copying a small one.
+constexpr size_t kLargestCopiedVariable = size_t{64} << 10;
+
+}  // namespace
+
+StagePlan::StagePlan(Stage stage, SlotFinder find_slot, const Resources& resources)
+    : end_(stage.end), plan_(std::move(stage.graph), std::move(stage.folded), resources) {
+  for (Stage::Read& read : stage.reads) {
+    reads_.push_back(
+        {find_slot(read.port), read.port.source == ValueId::kNone, std::move(read.expected)});
+  }
+  const Graph& graph = plan_.graph();
+  assignments_.reserve(stage.writes.size());  // So that they never move.
+  for (size_t i = 0; i < stage.writes.size(); ++i) {
+    if (const Port port = stage.writes[i]; port.source != ValueId::kNone) {
+      writes_.push_back(find_slot(port));
+    } else {
+      assignments_.push_back({port.variable, Slot({.type = graph[graph.outputs[i]].type})});
+      writes_.push_back(&assignments_.back().next);
+    }
+  }
+  buffers_.resize(graph.inputs.size() + graph.outputs.size());
+}
+
+bool StagePlan::fits() const {
+  return std::ranges::all_of(reads_, [](const Read& read) {
+    const Value& now = read.slot->value();
+    if (now.shape != read.expected.shape || now.type != read.expected.type) return false;
+    if (read.is_variable && now.data == nullptr) return false;
+    return !read.expected.is_constant() ||
+           (now.is_constant() && now.constant->identity == read.expected.constant->identity);
+  });
+}
+
+void StagePlan::bind(const Resources& resources) {
+  auto buffer = buffers_.begin();
+  for (const Read& read : reads_) {
+    if (!read.expected.is_constant()) *buffer++ = const_cast<std::byte*>(read.slot->value().data);
+  }
+  const Graph& graph = plan_.graph();
+  for (size_t i = 0; i < writes_.size(); ++i, ++buffer) {
+    if (const Value& output = graph[graph.outputs[i]]; output.is_constant()) {
+      writes_[i]->refer_to(output, true);
+    } else {
+      *buffer = writes_[i]->allocate(output.shape);
+    }
+  }
+  plan_.bind(buffers_, resources.workspace);
+}
+
+void StagePlan::run(const Resources& resources) {
+  bind(resources);
+  plan_.run(resources);
+  for (auto& [handle, next] : assignments_) {
+    Slot& variable = resources.state.variable_to_assign(handle, next.value());
+    if (next.value().is_constant() || next.value().bytes() <= kLargestCopiedVariable) {
+      variable.copy_from(next.value());
+    } else {
+      std::swap(variable, next);
+    }
+  }
+}
+
+}  // namespace keel::core

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "src/runtime/plan.h"
+#include "src/runtime/slot.h"
+#include "subgraph_builder/stage/stage.h"
+
+namespace keel::core {
+
+// A stage's plan, joined to the slots that it reads and writes.
+class StagePlan {
+ public:
+  using SlotFinder = FunctionRef<Slot*(Port)>;
+
+  StagePlan(Stage stage, SlotFinder find_slot, const Resources& resources);
+
+  size_t end() const { return end_; }
+  const Plan& plan() const { return plan_; }
+  // Whether it can run before the inputs are set, and changes no state.
+  bool is_self_contained() const { return reads_.empty() && assignments_.empty(); }
+
+  // Whether the slots hold what the stage was planned for.
+  bool fits() const;
+  // Takes all memory, and gives the written slots their shapes.
+  void bind(const Resources& resources);
+  // Variables change only once every step has succeeded.
+  void run(const Resources& resources);
+
+ private:
+  struct Read {
+    const Slot* slot;
+    bool is_variable;
+    Value expected;
+  };
+  struct Assignment {
+    int32_t variable;
+    Slot next;
+  };
+
+  size_t end_;
+  Plan plan_;
+  std::vector<Read> reads_;
+  std::vector<Assignment> assignments_;
+  std::vector<Slot*> writes_;  // One for each output of the plan.
+  std::vector<std::byte*> buffers_;
+};
+
+}  // namespace keel::core

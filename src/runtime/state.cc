@@ -1,0 +1,66 @@
+#include "src/runtime/state.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace keel::core {
+namespace {
+
+void fill_with_real_zeros(std::byte* memory, const Value& value) {
+  if (value.type == DType::kInt16) {
+    std::fill_n(reinterpret_cast<int16_t*>(memory), value.elements(), value.zero_point());
+  } else {
+    std::memset(memory, element_bytes(value.type) == 1 ? value.zero_point() : 0, value.bytes());
+  }
+}
+
+}  // namespace
+
+State::State(const Program& program)
+    : program_(program), initializers_run_(program.subgraphs.size()) {
+  variables_.reserve(program.variables.size());
+  for (const std::optional<Value>& initial : program.variables) {
+    variables_.emplace_back(initial.value_or(Value{}));
+  }
+  reset();
+}
+
+void State::reset() {
+  for (size_t i = 0; i < variables_.size(); ++i) {
+    const std::optional<Value>& initial = program_.variables[i];
+    if (!initial) {
+      variables_[i].clear({});
+    } else if (initial->data != nullptr) {
+      variables_[i].copy_from(*initial);
+    } else {
+      fill_with_real_zeros(variables_[i].allocate(initial->shape), *initial);
+    }
+  }
+  initializers_run_.assign(initializers_run_.size(), false);
+  objects_.clear();
+}
+
+Slot* State::variable(int32_t handle) {
+  return handle >= 0 && static_cast<size_t>(handle) < variables_.size() ? &variables_[handle]
+                                                                        : nullptr;
+}
+
+Slot& State::variable_to_assign(int32_t handle, const Value& like) {
+  Slot* slot = variable(handle);
+  if (slot == nullptr) fail(KEEL_RUN_FAILED, "handle ", handle, " names no variable");
+  if (slot->value().type != like.type) {
+    if (slot->value().data != nullptr) {
+      fail(KEEL_RUN_FAILED, "a variable of ", slot->value().type, " cannot be assigned ", like);
+    }
+    *slot = Slot({.type = like.type});
+  }
+  return *slot;
+}
+
+size_t State::bytes() const {
+  size_t total = 0;
+  for (const Slot& slot : variables_) total += slot.owned_bytes();
+  return total;
+}
+
+}  // namespace keel::core

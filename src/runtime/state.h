@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "src/runtime/slot.h"
+#include "subgraph_builder/tflite/program.h"
+
+namespace keel::core {
+
+// All that a model remembers from one run to the next. Runners that share it hold `mutex` while
+// they use it, and take it before their workspace's.
+class State {
+ public:
+  explicit State(const Program& program);
+
+  void reset();
+
+  // Null for a handle that names no variable. The slot never moves; it has no data until assigned.
+  Slot* variable(int32_t handle);
+  // Gives the variable the type of `like` if it has no value yet, and otherwise checks that it has.
+  Slot& variable_to_assign(int32_t handle, const Value& like);
+
+  bool has_run(int32_t subgraph) const { return initializers_run_[subgraph]; }
+  void mark_run(int32_t subgraph) { initializers_run_[subgraph] = true; }
+
+  // Hash tables, random streams and the like.
+  std::shared_ptr<void>& object(const Digest& key) { return objects_[key]; }
+
+  size_t bytes() const;
+
+  std::mutex mutex;
+
+ private:
+  const Program& program_;
+  std::vector<Slot> variables_;
+  std::vector<bool> initializers_run_;
+  std::unordered_map<Digest, std::shared_ptr<void>, Digest::Hash> objects_;
+};
+
+}  // namespace keel::core

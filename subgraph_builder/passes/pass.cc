@@ -1,0 +1,57 @@
+#include "subgraph_builder/passes/pass.h"
+
+#include <vector>
+
+#include "subgraph_builder/passes/clamp_fusion.h"
+#include "subgraph_builder/passes/dead_code.h"
+#include "subgraph_builder/passes/padding_fusion.h"
+#include "subgraph_builder/passes/views.h"
+#include "weights/base/trace.h"
+
+namespace keel::core {
+namespace {
+
+// Whether the nodes that a pass makes can run on XNNPACK and the reference kernels.
+enum class Needs : bool { kAnyKernels, kTunedKernels };
+
+struct Pass {
+  const char* name;  // Also its off switch.
+  void (*run)(Graph&, const PassContext&);
+  Needs needs = Needs::kAnyKernels;
+};
+
+// clang-format off
+constexpr Pass kPipeline[] = {
+    {"views", make_views},
+    {"activation-fusion", fuse_clamps},
+    {"padding-fusion", fuse_padding},
+    {"dead-code", remove_dead_nodes},
+    // Fusions of whole patterns go here, before elementwise regions take their pieces.
+};
+// clang-format on
+
+}  // namespace
+
+void optimize(Graph& graph, const PassContext& context) {
+  const bool has_tuned_kernels = context.optimizations.kernels() == KEEL_KERNELS_AUTO;
+  for (const Pass& pass : kPipeline) {
+    if (!context.optimizations.enabled(pass.name)) continue;
+    if (pass.needs == Needs::kTunedKernels && !has_tuned_kernels) continue;
+    const TraceZone zone("pass", pass.name);
+    pass.run(graph, context);
+    std::erase_if(graph.nodes, [](const Node& node) { return node.op == Op::REMOVED; });
+  }
+}
+
+void derive_constant(Value& value, const Digest& identity, WeightCache& weights,
+                     FunctionRef<void(std::byte*)> fill) {
+  value.set_constant(
+      identity, weights.find_or_create(identity, WeightCache::Kind::kFolded, value.bytes(), fill));
+}
+
+void absorb(Node& into, Node& absorbed) {
+  into.origins.extend(absorbed.origins);
+  absorbed = {};
+}
+
+}  // namespace keel::core

@@ -1,0 +1,144 @@
+#include "subgraph_builder/tflite/graph_reader.h"
+
+#include "subgraph_builder/ops/registry.h"
+#include "subgraph_builder/ops/sparse.h"
+#include "subgraph_builder/tflite/file_operator.h"
+
+namespace keel::core {
+namespace {
+
+void require_arity(size_t count, Arity arity, const char* what) {
+  require(count >= arity.min, "it has ", count, " ", what, ", but needs ", arity.min);
+  require(count <= arity.max, "it has ", count, " ", what, ", but takes at most ", arity.max);
+}
+
+}  // namespace
+
+GraphReader::GraphReader(const ModelFile& file, const TensorReader& tensors,
+                         VariableTable& variables, int32_t subgraph)
+    : file_(file),
+      tensors_(tensors),
+      variable_table_(variables),
+      subgraph_(subgraph),
+      current_(file.tensor_count(subgraph), ValueId::kNone) {
+  graph_.values.reserve(current_.size());
+  for (int32_t i = 0; i < static_cast<int32_t>(current_.size()); ++i) {
+    graph_.add(tensors.read({subgraph, i}));
+  }
+}
+
+void GraphReader::read_operators(const OperatorResolver& resolver) {
+  const keel_subgraph_info info = file_.subgraph_info(subgraph_);
+  for (const int32_t tensor : std::span(info.inputs, info.input_count)) {
+    graph_.inputs.push_back(define(tensor));
+  }
+  graph_.nodes.reserve(info.operator_count);
+  for (keel_id id{subgraph_, 0}; static_cast<size_t>(id.index) < info.operator_count; ++id.index) {
+    try {
+      read_operator(id, resolver);
+    } catch (const Error& error) {
+      fail(error.status(), file_.describe_operator(id), ": ", error.what());
+    }
+  }
+  for (const int32_t tensor : std::span(info.outputs, info.output_count)) {
+    graph_.outputs.push_back(use(tensor));
+  }
+  store_variables();
+}
+
+void GraphReader::read_operator(keel_id id, const OperatorResolver& resolver) {
+  const keel_operator_info info = file_.operator_info(id);
+  const tflite::Operator& table = file_.operator_table(id);
+  const auto& [definition, caller] = resolver.resolve(table.opcode_index());
+  require_arity(info.input_count, definition->inputs, "inputs");
+  require_arity(info.output_count, definition->outputs, "outputs");
+
+  Node node{.op = definition->op, .origins = {file_.origin(id)}};
+  for (const int32_t tensor : std::span(info.inputs, info.input_count)) {
+    node.inputs.push_back(tensor < 0 ? ValueId::kNone : use(tensor));
+  }
+  for (const int32_t tensor : std::span(info.outputs, info.output_count)) {
+    node.outputs.push_back(define(tensor));
+  }
+  const FileOperator file(*this, table, info.version);
+  if (definition->parse != nullptr) definition->parse(file, node);
+  if (caller != nullptr) {
+    node.attributes = CallerOperator{caller->run, caller->user_data, file.custom_options()};
+  }
+  if (node.op == Op::CUSTOM) node.attributes = CustomAttributes{definition, node.attributes};
+  for (const size_t index : definition->state_inputs) {
+    if (index < info.input_count && info.inputs[index] >= 0) {
+      node.outputs.push_back(define(info.inputs[index]));
+    }
+  }
+  if (std::exchange(wants_tanh_, false)) {
+    append_with_tanh(std::move(node));
+  } else {
+    graph_.nodes.push_back(std::move(node));
+  }
+}
+
+void GraphReader::append_with_tanh(Node node) {
+  const ValueId result = node.outputs[0];
+  node.outputs[0] = graph_.add(graph_[result].like(graph_[result].shape));
+  Node tanh{
+      .op = Op::TANH, .inputs = {node.outputs[0]}, .outputs = {result}, .origins = node.origins};
+  graph_.nodes.push_back(std::move(node));
+  graph_.nodes.push_back(std::move(tanh));
+}
+
+ValueId GraphReader::use(int32_t tensor) {
+  if (current_[tensor] == ValueId::kNone) materialize(tensor);
+  return current_[tensor];
+}
+
+ValueId GraphReader::define(int32_t tensor) {
+  const auto declared = static_cast<ValueId>(tensor);
+  if (current_[tensor] == ValueId::kNone && !graph_[declared].is_constant()) {
+    return current_[tensor] = declared;
+  }
+  Value again = graph_[declared].like(graph_[declared].shape);
+  again.source = graph_[declared].source;
+  return current_[tensor] = graph_.add(std::move(again));
+}
+
+// Gives a tensor that no operator has written its first value.
+void GraphReader::materialize(int32_t tensor) {
+  const keel_id id{subgraph_, tensor};
+  const tflite::Tensor& table = file_.tensor_table(id);
+  const auto declared = static_cast<ValueId>(tensor);
+  if (table.is_variable()) {
+    const int32_t number = variable_table_.add(graph_[declared]);
+    const ValueId handle = graph_.add(small_constant(DType::kResource, {}, &number));
+    variables_.push_back({tensor, handle, define(tensor)});
+    graph_.nodes.push_back(
+        {.op = Op::READ_VARIABLE, .inputs = {handle}, .outputs = {current_[tensor]}});
+    return;
+  }
+  current_[tensor] = declared;
+  if (table.sparsity() != nullptr) {
+    const ValueId stored = graph_.add(tensors_.read_sparse_elements(id));
+    graph_.nodes.push_back(
+        {.op = Op::EXPAND_SPARSE,
+         .inputs = {stored},
+         .outputs = {declared},
+         .attributes = read_sparse_layout(*table.sparsity(), graph_[declared].shape,
+                                          graph_[stored].elements())});
+  } else if (Value& value = graph_[declared]; !value.is_constant()) {
+    if (value.elements() != 0) {
+      fail(KEEL_INVALID_MODEL, file_.describe_tensor(id),
+           " is read, but has no contents and no earlier operator writes it");
+    }
+    value.set_constant(digest_of("empty"), Weights::adopt(Buffer(0)));
+  }
+}
+
+void GraphReader::store_variables() {
+  for (const Variable& variable : variables_) {
+    const ValueId last = current_[variable.tensor];
+    if (last == variable.first_value) continue;
+    graph_.nodes.push_back({.op = Op::ASSIGN_VARIABLE, .inputs = {variable.handle, last}});
+  }
+}
+
+}  // namespace keel::core

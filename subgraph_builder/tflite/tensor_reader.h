@@ -1,0 +1,29 @@
+#pragma once
+
+#include "subgraph_builder/graph/graph.h"
+#include "subgraph_builder/tflite/model_file.h"
+
+namespace keel::core {
+
+// Reads and validates tensors. Constants stay in the file unless they are misaligned.
+class TensorReader {
+ public:
+  // `is_padded` says that kTailPadding readable bytes follow the file.
+  TensorReader(const ModelFile& file, bool is_padded) : file_(file), is_padded_(is_padded) {}
+
+  // A sparse constant comes without contents.
+  Value read(keel_id id) const;
+  // The stored elements of a sparse constant, as a flat array.
+  Value read_sparse_elements(keel_id id) const;
+
+ private:
+  Value read_without_quantization(keel_id id) const;
+  void attach(Value& value, std::span<const std::byte> contents) const;
+  std::shared_ptr<const Quantization> read_quantization(keel_id id, const Value& value) const;
+  Quantization read_blockwise(keel_id id, const Value& value) const;
+
+  const ModelFile& file_;
+  bool is_padded_;
+};
+
+}  // namespace keel::core
