@@ -7,7 +7,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(KEEL_BUILD_PYTHON AUTO CACHE STRING
       "Build the Python package: ON, OFF, or AUTO if the cache folder has an environment")
 endif()
-option(KEEL_WARNINGS_AS_ERRORS "Fail on warnings in Keel's own code" OFF)
 set(KEEL_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

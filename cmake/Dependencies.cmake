@@ -40,6 +40,14 @@ set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # Let plain variables set a project's opti
 set(CMAKE_POLICY_DEFAULT_CMP0126 NEW)
 set(keel_deps "${PROJECT_BINARY_DIR}/deps")
 
+# Compile options belong to a folder and not to a function, so they are put back afterwards.
+function(keel_add_project name)
+  get_directory_property(saved COMPILE_OPTIONS)
+  add_compile_options(-w ${ARGN})
+  add_subdirectory("${${name}_SOURCE_DIR}" "${keel_deps}/${name}" EXCLUDE_FROM_ALL SYSTEM)
+  set_directory_properties(PROPERTIES COMPILE_OPTIONS "${saved}")
+endfunction()
+
 function(keel_add_xnnpack)
   set(XNNPACK_LIBRARY_TYPE static)
   set(CPUINFO_SOURCE_DIR "${cpuinfo_SOURCE_DIR}")
@@ -53,10 +61,9 @@ function(keel_add_xnnpack)
   endforeach()
   if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
     # Without these GCC spills an accumulator of the main GEMM kernel and loses 60% of its speed.
-    add_compile_options(-fschedule-insns -fsched-pressure)
+    set(options -fschedule-insns -fsched-pressure)
   endif()
-  add_compile_options(-w)
-  add_subdirectory("${xnnpack_SOURCE_DIR}" "${keel_deps}/xnnpack" EXCLUDE_FROM_ALL SYSTEM)
+  keel_add_project(xnnpack ${options})
 endfunction()
 
 function(keel_add_flatbuffers)
@@ -74,8 +81,7 @@ function(keel_add_flatbuffers)
   # flatc runs once, so build it quickly rather than well.
   set(CMAKE_CXX_FLAGS "")
   set(CMAKE_EXE_LINKER_FLAGS "")
-  add_compile_options(-w -O0 -g0)
-  add_subdirectory("${flatbuffers_SOURCE_DIR}" "${keel_deps}/flatbuffers" EXCLUDE_FROM_ALL SYSTEM)
+  keel_add_project(flatbuffers -O0 -g0)
 endfunction()
 
 function(keel_add_highway)
@@ -97,8 +103,7 @@ function(keel_add_asmjit)
   foreach(feature INSTALL FOREIGN LOGGING TEXT VALIDATION INTROSPECTION BUILDER COMPILER DEPRECATED)
     set(ASMJIT_NO_${feature} ON)
   endforeach()
-  add_compile_options(-w)
-  add_subdirectory("${asmjit_SOURCE_DIR}" "${keel_deps}/asmjit" EXCLUDE_FROM_ALL SYSTEM)
+  keel_add_project(asmjit)
 endfunction()
 
 function(keel_add_xxhash)

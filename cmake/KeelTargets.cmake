@@ -2,11 +2,9 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
+# Warnings fail scripts/lint, not the build, which must survive newer compilers.
 # Contraction is off so that plain loops round alike on every machine; kernels ask for FMA by name.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -ffp-contract=off)
-if(KEEL_WARNINGS_AS_ERRORS)
-  add_compile_options(-Werror)
-endif()
 
 # Sets `variable` to the .cc files under the given folders of the current one.
 function(keel_sources variable)

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "subgraph_builder/tflite/schema_generated.h"
-
 namespace keel::core {
 namespace {
 
@@ -47,15 +45,14 @@ keel_tensor_info Model::tensor_info(keel_id id) const {
   require_argument(id.index >= 0 && static_cast<size_t>(id.index) < count, "there is no tensor ",
                    id.index, "; subgraph ", id.subgraph, " has ", count);
   const Value& value = program_.subgraphs[id.subgraph].graph.values[id.index];
-  const tflite::Tensor& table = file_.tensor_table(id);
   keel_tensor_info info{.id = id,
                         .name = file_.tensor_name(id),
                         .type = static_cast<keel_type>(value.type),
                         .rank = value.rank(),
                         .shape = value.shape.data(),
                         .shape_signature = file_.shape_signature(id),
-                        .is_constant = value.is_constant() || table.sparsity() != nullptr,
-                        .is_variable = table.is_variable()};
+                        .is_constant = value.is_constant() || file_.is_sparse(id),
+                        .is_variable = file_.is_variable(id)};
   if (const Quantization* q = value.quantization.get()) {
     info.scale_count = q->scales.size();
     info.scales = q->scales.data();

@@ -200,6 +200,10 @@ const int32_t* ModelFile::shape_signature(keel_id id) const {
                                                                           : nullptr;
 }
 
+bool ModelFile::is_sparse(keel_id id) const { return tensor_table(id).sparsity() != nullptr; }
+
+bool ModelFile::is_variable(keel_id id) const { return tensor_table(id).is_variable(); }
+
 std::span<const std::byte> ModelFile::buffer(size_t index) const {
   if (index == 0 && size_of(root_->buffers()) == 0) return {};
   require(index < size_of(root_->buffers()), "buffer ", index, " does not exist");

@@ -71,6 +71,8 @@ class ModelFile {
   keel_operator_info operator_info(keel_id id) const;  // Without `is_available`.
   const char* tensor_name(keel_id id) const;
   const int32_t* shape_signature(keel_id id) const;
+  bool is_sparse(keel_id id) const;
+  bool is_variable(keel_id id) const;
 
   // A buffer's bytes, inside or after the flatbuffer.
   std::span<const std::byte> buffer(size_t index) const;
