@@ -5,7 +5,9 @@
 #include "src/kernels/reference/detection.h"
 #include "src/kernels/reference/elementwise.h"
 #include "src/kernels/reference/embedding.h"
+#include "src/kernels/reference/features.h"
 #include "src/kernels/reference/fourier.h"
+#include "src/kernels/reference/hashtable.h"
 #include "src/kernels/reference/indexed_pooling.h"
 #include "src/kernels/reference/indexing.h"
 #include "src/kernels/reference/matmul.h"
@@ -15,15 +17,19 @@
 #include "src/kernels/reference/movement.h"
 #include "src/kernels/reference/normalization.h"
 #include "src/kernels/reference/pooling.h"
+#include "src/kernels/reference/random.h"
 #include "src/kernels/reference/recurrent.h"
 #include "src/kernels/reference/reduction.h"
 #include "src/kernels/reference/resize.h"
 #include "src/kernels/reference/search.h"
 #include "src/kernels/reference/shaping.h"
 #include "src/kernels/reference/sparse.h"
+#include "src/kernels/reference/stablehlo.h"
 #include "src/kernels/reference/svdf.h"
 #include "src/kernels/reference/view.h"
 #include "src/kernels/simd/f32/kernels.h"
+#include "src/kernels/simd/gather.h"
+#include "src/kernels/simd/movement.h"
 
 namespace keel::core {
 
@@ -51,6 +57,12 @@ void add_all_kernels(KernelRegistry& registry) {
   add_search_kernels(registry);
   add_shaping_kernels(registry);
   add_sparse_kernels(registry);
+  add_features_kernels(registry);
+  add_hashtable_kernels(registry);
+  add_random_kernels(registry);
+  add_stablehlo_kernels(registry);
+  add_simd_gather_kernels(registry);
+  add_simd_movement_kernels(registry);
 }
 
 }  // namespace keel::core

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "src/kernels/elements.h"
-#include "subgraph_builder/ops/layout.h"
 #include "subgraph_builder/ops/slicing.h"
 #include "weights/base/arithmetic.h"
 
@@ -177,27 +176,8 @@ MovePlan plan_pad(const NodeView& node) {
 }
 
 MovePlan plan_spread(const NodeView& node) {
-  const Spread spread = spread_of(node);
-  const Shape& in = node.input(0).shape;
-  const Shape& out = node.output().shape;
-  const Shape from = row_major_strides(in);
-  const Shape to = row_major_strides(out);
-  MovePlan plan{.background = {fill_all(node, node.input_count() - 1)}};
-  Move move;
-  for (size_t axis = 0; axis < in.size(); ++axis) {
-    const int64_t step = spread.step[axis];
-    const auto cropped = [&](int64_t edge) {
-      return edge < 0 ? std::min(-(edge + 1) / step, in[axis]) + 1 : 0;
-    };
-    const int64_t first = cropped(spread.edges.before[axis]);
-    const int64_t count = in[axis] - first - cropped(spread.edges.after[axis]);
-    if (count <= 0) return plan;
-    move.loops.axes.push_back({count, from[axis], count > 1 ? step * to[axis] : 0});
-    move.loops.from += first * from[axis];
-    move.loops.to += (spread.edges.before[axis] + first * step) * to[axis];
-  }
-  plan.moves = {std::move(move)};
-  return plan;
+  return {.background = {fill_all(node, node.input_count() - 1)},
+          .moves = {{.loops = spread_loops(node.input(0).shape, spread_of(node))}}};
 }
 
 // Replaces each move by one for each of the `segments` of a further axis, nested inside it.
@@ -335,13 +315,23 @@ MovePlan plan_moves(const NodeView& node) {
   }
 }
 
-bool join_requantizes(const NodeView& node) {
-  const Value& output = node.output();
-  if (node.op() != Op::CONCATENATION && node.op() != Op::PACK) return false;
-  if (!kQuantizedTypes.contains(output.type) || !output.is_per_tensor()) return false;
-  return std::ranges::any_of(node.node().inputs, [&](ValueId id) {
-    return node.graph()[id].is_per_tensor() && !same_encoding(node.graph()[id], output);
-  });
+CopyLoops spread_loops(const Shape& input, const Spread& spread) {
+  const Shape from = row_major_strides(input);
+  const Shape to = row_major_strides(spread_shape(input, spread));
+  CopyLoops loops;
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    const int64_t step = spread.step[axis];
+    const auto cropped = [&](int64_t edge) {
+      return edge < 0 ? std::min(-(edge + 1) / step, input[axis]) + 1 : 0;
+    };
+    const int64_t first = cropped(spread.edges.before[axis]);
+    const int64_t count = input[axis] - first - cropped(spread.edges.after[axis]);
+    if (count <= 0) return {.axes = {{0, 0, 0}}};
+    loops.axes.push_back({count, from[axis], count > 1 ? step * to[axis] : 0});
+    loops.from += first * from[axis];
+    loops.to += (spread.edges.before[axis] + first * step) * to[axis];
+  }
+  return loops;
 }
 
 }  // namespace keel::core

@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "src/kernels/moves.h"
+#include "subgraph_builder/ops/layout.h"
 
 namespace keel::core {
 
@@ -41,7 +42,7 @@ inline constexpr std::initializer_list<Op> kMovingOps = {Op::BATCH_TO_SPACE_ND,
 // For any of kMovingOps. Stored numbers are copied whatever their quantization.
 MovePlan plan_moves(const NodeView& node);
 
-// Whether the node is a join with an input whose stored numbers would mean others in its output.
-bool join_requantizes(const NodeView& node);
+// Copies the elements of `input` that are not cropped to their places in its spread shape.
+CopyLoops spread_loops(const Shape& input, const Spread& spread);
 
 }  // namespace keel::core

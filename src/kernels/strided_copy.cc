@@ -14,7 +14,7 @@ constexpr int64_t kCacheLine = 64;
 // `kChunk` is the plane's chunk, or 0 for any.
 template <int64_t kChunk>
 void copy_plane(const CopyPlane& plane, const std::byte* source, std::byte* target) {
-  const auto [rows, columns, chunk] = plane;
+  const auto [rows, columns, chunk, element] = plane;
   for (int64_t row = 0; row < rows.size; ++row) {
     for (int64_t column = 0; column < columns.size; ++column) {
       std::memcpy(target + row * rows.to + column * columns.to,
@@ -74,7 +74,7 @@ StridedCopy::StridedCopy(DType type, const CopyLoops& loops, int64_t parts, Plan
     : type_(type),
       unit_(std::max<int64_t>(static_cast<int64_t>(element_bytes(type)), 1)),
       outer_(loops),
-      plane_{.chunk = unit_},
+      plane_{.chunk = unit_, .element = unit_},
       parts_(parts) {
   auto& axes = outer_.axes;
   if (!axes.empty() && axes.back().from == 1 && axes.back().to == 1) {

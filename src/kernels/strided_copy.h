@@ -35,6 +35,7 @@ struct CopyPlane {
   CopyAxis rows;
   CopyAxis columns;
   int64_t chunk;
+  int64_t element;  // Every address is a multiple of this size, if it is at most 4.
 
   bool is_fill() const { return columns.from == 0 && columns.to == chunk; }
   // Columns lie side by side in the target, and rows in the source.

@@ -7,10 +7,12 @@
 #include "subgraph_builder/ops/elementwise.h"
 #include "subgraph_builder/ops/indexing.h"
 #include "subgraph_builder/ops/layout.h"
+#include "subgraph_builder/ops/lookup.h"
 #include "subgraph_builder/ops/matmul.h"
 #include "subgraph_builder/ops/mediapipe.h"
 #include "subgraph_builder/ops/normalization.h"
 #include "subgraph_builder/ops/pooling.h"
+#include "subgraph_builder/ops/random.h"
 #include "subgraph_builder/ops/recurrent.h"
 #include "subgraph_builder/ops/reduction.h"
 #include "subgraph_builder/ops/resize.h"
@@ -19,6 +21,7 @@
 #include "subgraph_builder/ops/signal.h"
 #include "subgraph_builder/ops/slicing.h"
 #include "subgraph_builder/ops/sparse.h"
+#include "subgraph_builder/ops/stablehlo.h"
 #include "subgraph_builder/ops/view.h"
 
 namespace keel::core {
@@ -44,6 +47,9 @@ void define_all_operators(OpTable& table) {
   define_sparse_operators(table);
   define_indexing_operators(table);
   define_search_operators(table);
+  define_lookup_operators(table);
+  define_random_operators(table);
+  define_stablehlo_operators(table);
 }
 
 }  // namespace keel::core

@@ -5,40 +5,11 @@
 
 #include "src/kernels/elements.h"
 #include "src/kernels/reference/combine.h"
+#include "src/kernels/slice_indices.h"
 #include "subgraph_builder/ops/indexing.h"
-#include "subgraph_builder/ops/operands.h"
 
 namespace keel::core {
 namespace {
-
-// Rows of coordinates, each of which names a slice of a table along its leading axes.
-struct SliceIndices {
-  SliceIndices(const Shape& table, DType index_type, int64_t depth, int64_t rows)
-      : type(index_type),
-        limits(dimensions(table, 0, depth)),
-        count(rows),
-        slice(product(dimensions(table, depth))) {}
-
-  // With the coordinates along the last axis of `indices`.
-  SliceIndices(const Shape& table, const Value& indices)
-      : SliceIndices(table, indices.type, indices.shape.back(),
-                     outer_size(indices.shape, indices.rank() - 1)) {}
-
-  // Where the slice of a row starts, in elements.
-  int64_t start(const std::byte* indices, int64_t row) const {
-    int64_t flat = 0;
-    int64_t position = row * std::ssize(limits);
-    for (const int64_t limit : limits) {
-      flat = flat * limit + checked_index(load_integer(type, indices, position++), limit);
-    }
-    return flat * slice;
-  }
-
-  DType type;
-  Shape limits;
-  int64_t count;
-  int64_t slice;
-};
 
 Kernel gather(const KernelRequest& node) {
   const GatherGeometry g = gather_geometry(node);

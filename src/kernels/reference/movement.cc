@@ -1,10 +1,10 @@
 #include "src/kernels/reference/movement.h"
 
-#include <vector>
+#include <algorithm>
 
 #include "src/kernels/elements.h"
 #include "src/kernels/move_plans.h"
-#include "src/kernels/requantize.h"
+#include "src/kernels/requantizing_join.h"
 #include "src/kernels/type_dispatch.h"
 #include "subgraph_builder/ops/layout.h"
 
@@ -12,39 +12,18 @@ namespace keel::core {
 namespace {
 
 template <typename T>
-Kernel requantizing_join(const NodeView& node) {
-  struct Part {
-    CopyLoops loops;  // Rows, and the elements of a row.
-    float ratio;
-    int32_t zero_point;
-  };
-  const Value& output = node.output();
-  std::vector<Part> parts;
-  for (const Move& move : plan_moves(node).moves) {
-    const Value& encoding =
-        node.input(move.input).is_per_tensor() ? node.input(move.input) : output;
-    parts.push_back({move.loops, encoding.scale() / output.scale(), encoding.zero_point()});
+void rescale(const Rescaling& how, const std::byte* source, std::byte* target, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t steps = int64_t{reinterpret_cast<const T*>(source)[i]} - how.zero_point;
+    reinterpret_cast<T*>(target)[i] =
+        static_cast<T>(how.requantize(static_cast<float>(steps) * how.ratio));
   }
-  return {[parts = std::move(parts), requantize = Requantizer::of(output)](const KernelCall& call) {
-    for (size_t i = 0; i < parts.size(); ++i) {
-      const Part& part = parts[i];
-      const CopyAxis rows = part.loops.axes[0];
-      for (int64_t row = 0; row < rows.size; ++row) {
-        const T* source = call.input<T>(i) + row * rows.from;
-        T* target = call.output<T>() + part.loops.to + row * rows.to;
-        for (int64_t j = 0; j < rows.from; ++j) {
-          const auto steps = static_cast<float>(int64_t{source[j]} - part.zero_point);
-          target[j] = static_cast<T>(requantize(steps * part.ratio));
-        }
-      }
-    }
-  }};
 }
 
 Kernel movement(const KernelRequest& node) {
   if (!join_requantizes(node)) return move_kernel(node, plan_moves(node), choose_plain_routine);
-  return visit_type<int8_t, uint8_t, int16_t>(
-      node.output().type, [&]<typename T>() { return requantizing_join<T>(node); });
+  return requantizing_join(node, visit_type<int8_t, uint8_t, int16_t>(
+                                     node.output().type, []<typename T>() { return &rescale<T>; }));
 }
 
 Kernel reverse_sequence(const KernelRequest& node) {
