@@ -1,5 +1,7 @@
 #include "src/kernels/families.h"
 
+#include "src/codegen/region_kernel.h"
+#include "src/codegen/table_kernel.h"
 #include "src/kernels/reference/conversion.h"
 #include "src/kernels/reference/convolution.h"
 #include "src/kernels/reference/detection.h"
@@ -35,6 +37,8 @@ namespace keel::core {
 
 void add_all_kernels(KernelRegistry& registry) {
   // One line for each family.
+  add_region_kernels(registry);
+  add_table_kernels(registry);
   add_f32_kernels(registry);
   add_conversion_kernels(registry);
   add_convolution_kernels(registry);

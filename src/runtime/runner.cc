@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "src/codegen/code_cache.h"
 #include "src/runtime/float_mode.h"
 #include "weights/base/trace.h"
 
@@ -158,6 +159,7 @@ keel_memory_usage Runner::memory() const {
   const std::scoped_lock lock(state_->mutex);
   keel_memory_usage usage{.weight_bytes = model_->weights().bytes(),
                           .workspace_bytes = workspace_->bytes(),
+                          .code_bytes = CodeCache::instance().bytes(),
                           .tensor_bytes = state_->bytes()};
   executor_->add_memory_usage(usage);
   return usage;

@@ -11,10 +11,13 @@ namespace {
 // clang-format off
 constexpr const char* kNames[] = {
     "activation-fusion",
+    "byte-tables",
     "constant-folding",
     "dead-code",
+    "elementwise-fusion",
     "f32-matmul",
     "in-place",
+    "jit",
     "padding-fusion",
     "simd",
     "views",

@@ -2,8 +2,10 @@
 
 #include <vector>
 
+#include "subgraph_builder/passes/byte_tables.h"
 #include "subgraph_builder/passes/clamp_fusion.h"
 #include "subgraph_builder/passes/dead_code.h"
+#include "subgraph_builder/passes/elementwise_fusion.h"
 #include "subgraph_builder/passes/padding_fusion.h"
 #include "subgraph_builder/passes/views.h"
 #include "weights/base/trace.h"
@@ -27,6 +29,8 @@ constexpr Pass kPipeline[] = {
     {"padding-fusion", fuse_padding},
     {"dead-code", remove_dead_nodes},
     // Fusions of whole patterns go here, before elementwise regions take their pieces.
+    {"byte-tables", tabulate_byte_functions, Needs::kTunedKernels},
+    {"elementwise-fusion", fuse_elementwise, Needs::kTunedKernels},
 };
 // clang-format on
 

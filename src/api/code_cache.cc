@@ -1,0 +1,11 @@
+#include "src/codegen/code_cache.h"
+
+#include "src/api/boundary.h"
+
+using namespace keel::core;
+
+keel_status keel_code_cache_describe(keel_code_cache_info* info) {
+  return guard([&] { write_info(info, CodeCache::instance().describe()); });
+}
+
+void keel_code_cache_set_limit(size_t bytes) { CodeCache::instance().set_limit(bytes); }

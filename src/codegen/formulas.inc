@@ -1,0 +1,211 @@
+// The one description of each operation that is not a primitive. The interpreter includes this file
+// to compute with vectors, and the JIT to record instructions, so the two agree. Each declares:
+//
+//   Lanes                                    a vector of 32-bit lanes
+//   Lanes bits(uint32_t)                     the same bits in every lane
+//   Lanes primitive(Operation, a, b, c)
+//   Lanes exact_where(mask, result, x, f)    `result`, but the scalar f(x) in the lanes of `mask`
+//
+// Polynomials are minimax fits for the relative error of the whole function. Denormals count as 0.
+
+Lanes number(float value) { return bits(std::bit_cast<uint32_t>(value)); }
+[[gnu::always_inline]] Lanes apply(Operation operation, Lanes a) {
+  return primitive(operation, a, a, a);
+}
+[[gnu::always_inline]] Lanes apply(Operation operation, Lanes a, Lanes b) {
+  return primitive(operation, a, b, b);
+}
+Lanes add(Lanes a, Lanes b) { return apply(Operation::kAdd, a, b); }
+Lanes subtract(Lanes a, Lanes b) { return apply(Operation::kSubtract, a, b); }
+Lanes multiply(Lanes a, Lanes b) { return apply(Operation::kMultiply, a, b); }
+Lanes divide(Lanes a, Lanes b) { return apply(Operation::kDivide, a, b); }
+Lanes multiply_add(Lanes a, Lanes b, Lanes c) {
+  return primitive(Operation::kMultiplyAdd, a, b, c);
+}
+Lanes at_least(Lanes x, float bound) { return apply(Operation::kAtLeast, x, number(bound)); }
+Lanes at_most(Lanes x, float bound) { return apply(Operation::kAtMost, x, number(bound)); }
+Lanes is_below(Lanes x, float bound) { return apply(Operation::kLess, x, number(bound)); }
+Lanes select(Lanes mask, Lanes a, Lanes b) { return primitive(Operation::kSelect, mask, a, b); }
+Lanes magnitude(Lanes x) { return apply(Operation::kAnd, x, bits(0x7FFF'FFFF)); }
+Lanes sign_of(Lanes x) { return apply(Operation::kAnd, x, number(-0.0F)); }
+Lanes flip_sign(Lanes x, Lanes sign) { return apply(Operation::kXor, x, sign); }
+
+// The highest power comes first.
+template <typename... Floats>
+Lanes polynomial(Lanes x, float highest, Floats... others) {
+  Lanes sum = number(highest);
+  ((sum = multiply_add(sum, x, number(others))), ...);
+  return sum;
+}
+
+// Adding this rounds a small number to an integer, and leaves that in the lowest bits.
+static constexpr float kRounder = 0x1.8p23F;
+static constexpr float kBiasedRounder = kRounder + 127;
+// The first part is so short that its product with an exponent is exact.
+static constexpr float kLn2High = 0.693115234375F;
+static constexpr float kLn2Low = 3.19461849e-05F;
+
+// e^x = 2^n * (1 + fraction)
+struct Exponential {
+  Lanes biased;  // n + kBiasedRounder
+  Lanes fraction;
+};
+
+// For x up to 89. Where e^x is not a normal number, n is -127, which makes 2^n zero.
+[[gnu::always_inline]] Exponential split_exp(Lanes x) {
+  x = at_least(x, -88.02F);
+  const Lanes biased = multiply_add(x, number(1.44269504F), number(kBiasedRounder));
+  const Lanes n = subtract(biased, number(kBiasedRounder));
+  const Lanes r = multiply_add(n, number(-kLn2Low), multiply_add(n, number(-kLn2High), x));
+  const Lanes higher =
+      polynomial(r, 0.0013882505F, 0.00836659595F, 0.0416672006F, 0.166665435F, 0.49999997F);
+  return {biased, multiply_add(multiply(higher, r), r, r)};
+}
+
+Lanes scaled(Lanes biased, Lanes fraction) {
+  const Lanes mantissa = add(fraction, number(1));
+  return multiply(mantissa, apply(Operation::kToExponent, biased));
+}
+
+[[gnu::always_inline]] Lanes exp_of_negative(Lanes x) {
+  const Exponential parts = split_exp(x);
+  return scaled(parts.biased, parts.fraction);
+}
+
+[[gnu::always_inline]] Lanes expm1_of_negative(Lanes x) {
+  const Exponential parts = split_exp(x);
+  const Lanes power = apply(Operation::kToExponent, parts.biased);
+  return multiply_add(power, parts.fraction, subtract(power, number(1)));
+}
+
+[[gnu::always_inline]] Lanes exponential(Lanes x) {
+  // 2^128 is no float, though part of its range is. It is applied as 2^127 and 2.
+  const Exponential parts = split_exp(at_most(x, 89));
+  const Lanes finite = at_most(parts.biased, kBiasedRounder + 127);
+  const Lanes rest = add(subtract(parts.biased, finite), number(1));
+  return multiply(scaled(finite, parts.fraction), rest);
+}
+
+[[gnu::always_inline]] Lanes logarithm(Lanes x) {
+  // x = 2^n * (1 + f), with 1 + f between the square roots of 1/2 and of 2.
+  const Lanes offset = apply(Operation::kIntegerSubtract, x, number(0.707106781F));
+  const Lanes exponent = apply(Operation::kFromExponent, offset);
+  const Lanes f = subtract(
+      apply(Operation::kIntegerSubtract, x, apply(Operation::kToExponent, exponent)), number(1));
+  const Lanes higher =
+      polynomial(f, -0.0762306079F, 0.129055023F, -0.132429808F, 0.141816348F, -0.166090563F,
+                 0.200019851F, -0.250015855F, 0.333333254F, -0.499999881F);
+  const Lanes n = apply(Operation::kToFloat, exponent);
+  Lanes y = multiply_add(multiply(higher, f), f, f);
+  y = multiply_add(n, number(kLn2High), multiply_add(n, number(kLn2Low), y));
+
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  y = select(is_below(x, kInfinity), y, x);
+  y = select(is_below(x, std::numeric_limits<float>::min()), number(-kInfinity), y);
+  return select(is_below(x, 0), number(std::numeric_limits<float>::quiet_NaN()), y);
+}
+
+[[gnu::always_inline]] Lanes hyperbolic_tangent(Lanes x) {
+  const Lanes m = expm1_of_negative(multiply(magnitude(x), number(-2)));
+  const Lanes positive = magnitude(divide(m, add(m, number(2))));
+  return flip_sign(positive, sign_of(x));
+}
+
+[[gnu::always_inline]] Lanes logistic(Lanes x) {
+  const Lanes e = exp_of_negative(apply(Operation::kOr, x, number(-0.0F)));
+  const Lanes numerator = select(is_below(x, 0), e, number(1));
+  return divide(numerator, add(e, number(1)));
+}
+
+[[gnu::always_inline]] Lanes elu(Lanes x) {
+  const Lanes negative = expm1_of_negative(at_most(x, 0));
+  return select(is_below(x, 0), negative, x);
+}
+
+[[gnu::always_inline]] Lanes gelu(Lanes x) {
+  // The normal distribution's tail, erfc(|x| / sqrt(2)) / 2, has no cancellation as 1 + erf has.
+  const Lanes t = divide(number(1), multiply_add(magnitude(x), number(0.3F), number(1)));
+  const Lanes ratio =
+      multiply(polynomial(t, 0.0360364579F, -0.158714205F, 0.208965525F, -0.0560966544F,
+                          0.129843786F, 0.0995229632F, 0.120816909F, 0.119625166F),
+               t);
+  const Lanes tail = multiply(exp_of_negative(multiply(multiply(x, number(-0.5F)), x)), ratio);
+  const Lanes rest = subtract(number(1), tail);
+  return multiply(select(is_below(x, 0), tail, rest), x);
+}
+
+[[gnu::always_inline]] Lanes tanh_gelu(Lanes x) {
+  // (1 + tanh(u)) / 2 = logistic(2u)
+  constexpr float kSlope = 1.59576912F;  // 2 * sqrt(2 / pi)
+  const Lanes twice_u = multiply(polynomial(multiply(x, x), kSlope * 0.044715F, kSlope), x);
+  return multiply(logistic(twice_u), x);
+}
+
+Lanes hard_swish(Lanes x) {
+  return multiply(multiply(at_most(at_least(add(x, number(3)), 0), 6), number(1.0F / 6)), x);
+}
+
+// sin(angle + phase * pi) for an angle of 0 to kLargestAngle, and a phase of 0 or 1/2.
+static constexpr float kLargestAngle = 32768;
+[[gnu::always_inline]] Lanes shifted_sine(Lanes angle, float phase) {
+  const Lanes turns =
+      apply(Operation::kRound, multiply_add(angle, number(0.318309886F), number(phase)));
+  const Lanes k = subtract(turns, number(phase));
+  // Pi in four parts. The first three have 9 bits each, so their products with k are exact.
+  Lanes r = multiply_add(k, number(-0x1.92p+1F), angle);
+  r = multiply_add(k, number(-0x1.fbp-11F), r);
+  r = multiply_add(k, number(-0x1.51p-21F), r);
+  r = multiply_add(k, number(-0x1.0b4612p-33F), r);
+  // The lowest bit of the half turns goes to bit 8, and from there to the sign.
+  r = flip_sign(r,
+                apply(Operation::kToExponent, multiply_add(turns, number(256), number(kRounder))));
+  const Lanes square = multiply(r, r);
+  const Lanes higher =
+      polynomial(square, 2.60497973e-06F, -0.000198092603F, 0.00833306182F, -0.166666597F);
+  return at_least(at_most(multiply_add(multiply(higher, square), r, r), 1), -1);
+}
+
+Lanes is_huge_angle(Lanes x) {
+  return apply(Operation::kLess, number(kLargestAngle), magnitude(x));
+}
+
+[[gnu::always_inline]] Lanes sine(Lanes x) {
+  const Lanes positive = shifted_sine(magnitude(x), 0);
+  const Lanes y = flip_sign(positive, sign_of(x));
+  return exact_where(is_huge_angle(x), y, x, [](float angle) { return std::sin(angle); });
+}
+
+[[gnu::always_inline]] Lanes cosine(Lanes x) {
+  const Lanes y = shifted_sine(magnitude(x), 0.5F);
+  return exact_where(is_huge_angle(x), y, x, [](float angle) { return std::cos(angle); });
+}
+
+// The two orders differ only for zeros and NaN. The union of their bits is then -0, or NaN.
+Lanes minimum(Lanes a, Lanes b) {
+  const Lanes first = apply(Operation::kAtMost, a, b);
+  return apply(Operation::kOr, first, apply(Operation::kAtMost, b, a));
+}
+
+Lanes maximum(Lanes a, Lanes b) {
+  const Lanes sign = number(-0.0F);
+  const Lanes negated = flip_sign(a, sign);
+  return flip_sign(minimum(negated, flip_sign(b, sign)), sign);
+}
+
+[[gnu::always_inline]] Lanes evaluate(Operation operation, Lanes a, Lanes b, Lanes c) {
+  switch (operation) {
+    case Operation::kExp: return exponential(a);
+    case Operation::kLog: return logarithm(a);
+    case Operation::kTanh: return hyperbolic_tangent(a);
+    case Operation::kLogistic: return logistic(a);
+    case Operation::kElu: return elu(a);
+    case Operation::kGelu: return gelu(a);
+    case Operation::kTanhGelu: return tanh_gelu(a);
+    case Operation::kHardSwish: return hard_swish(a);
+    case Operation::kSine: return sine(a);
+    case Operation::kCosine: return cosine(a);
+    case Operation::kMaximum: return maximum(a, b);
+    case Operation::kMinimum: return minimum(a, b);
+    default: return primitive(operation, a, b, c);
+  }
+}
