@@ -32,6 +32,10 @@
 #include "src/kernels/simd/f32/kernels.h"
 #include "src/kernels/simd/gather.h"
 #include "src/kernels/simd/movement.h"
+#include "src/kernels/simd/conversion.h"
+#include "src/kernels/simd/elementwise.h"
+#include "src/kernels/simd/reduction.h"
+#include "src/kernels/simd/softmax.h"
 
 namespace keel::core {
 
@@ -53,6 +57,10 @@ void add_all_kernels(KernelRegistry& registry) {
   add_recurrent_kernels(registry);
   add_reduction_kernels(registry);
   add_resize_kernels(registry);
+  add_simd_conversion_kernels(registry);
+  add_simd_elementwise_kernels(registry);
+  add_simd_reduction_kernels(registry);
+  add_simd_softmax_kernels(registry);
   add_svdf_kernels(registry);
   add_view_kernels(registry);
   add_embedding_kernels(registry);

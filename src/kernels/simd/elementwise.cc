@@ -1,5 +1,7 @@
 #include "src/kernels/simd/elementwise.h"
 
+#include <algorithm>
+#include <numeric>
 #include <optional>
 
 #include "src/kernels/reference/wide_operation.h"
@@ -39,6 +41,29 @@ Kernel by_byte_table(const KernelRequest& node) {
       node, 4, [look_up, table = *table](const ElementBlock& block) { look_up(table, block); });
 }
 
+// For a costly function of 16-bit elements. Filling the table takes as long as a few runs would.
+Kernel by_word_table(const KernelRequest& node) {
+  constexpr int64_t kEntries = 1 << 16;
+  constexpr int64_t kFewestElements = kEntries / 16;
+  const Value& input = node.input(0);
+  if (element_bytes(input.type) != 2 || input.elements() < kFewestElements) return {};
+  const bool approximate = node.op() == Op::GELU && node.attributes<GeluAttributes>().approximate;
+  const Digest key = digest_of("word table")
+                         .with(node.op(), approximate, fingerprint(input.like({})),
+                               fingerprint(node.output().like({})));
+  const Weights table = node.weights.find_or_create(
+      key, WeightCache::Kind::kPacked, kEntries * sizeof(uint16_t), [&](std::byte* bytes) {
+        auto* entries = reinterpret_cast<uint16_t*>(bytes);
+        std::iota(entries, entries + kEntries, 0);
+        elementwise_function(node)({{entries}, entries, kEntries});
+      });
+  return broadcast_kernel(node, 8, [table](const ElementBlock& block) {
+    const auto* words = static_cast<const uint16_t*>(block.inputs[0]);
+    std::transform(words, words + block.count, static_cast<uint16_t*>(block.output),
+                   [entries = table.as<uint16_t>()](uint16_t word) { return entries[word]; });
+  });
+}
+
 // Quantized and 16-bit float operands, where converting them is most of the work.
 Kernel through_float(const KernelRequest& node) {
   constexpr TypeSet kNarrowFloats{DType::kFloat16, DType::kBFloat16};
@@ -63,6 +88,7 @@ void add_simd_elementwise_kernels(KernelRegistry& registry) {
       {CAST, LOG, LOGICAL_AND, LOGICAL_NOT, LOGICAL_OR, RSQRT, SELECT, SELECT_V2, SQRT},
       on_stored_values);
   registry.add_simd(unary, by_byte_table);
+  registry.add_simd({COS, ELU, EXP, GELU, LOG, LOGISTIC, SIN, TANH}, by_word_table);
   registry.add_simd(unary, through_float);
   registry.add_simd(binary, through_float);
   registry.add_simd({DIV, PRELU, SQUARED_DIFFERENCE}, through_float);

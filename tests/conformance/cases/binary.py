@@ -73,7 +73,9 @@ ARITHMETIC = {
 }
 EXTREMES = ["MAXIMUM", "MINIMUM"]
 ACTIVATIONS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
-NO_BROADCAST = Divergence("no-broadcast", "LiteRT broadcasts neither operand of ATAN2, nor the first of PRELU.")
+NO_BROADCAST = Divergence(
+    "no-broadcast", "LiteRT broadcasts neither operand of ATAN2, nor the first of PRELU."
+)
 
 
 def arithmetic_case(g, op, kind, shapes, activation=None, constant=False):
@@ -245,7 +247,9 @@ SELECTED_KINDS = ["float32", "float16", "bool", "int8", "int32", "int64", "qint1
 def select_case(g, op, kind, shapes):
     condition = g.input(g.random(shapes[0], "bool"))
     a, b = (operand(g, kind, shape) for shape in shapes[1:])
-    return g.op(op, [condition, a, b], dtype=a.dtype, quant=a.quant)
+    # Where all operands have one element, LiteRT keeps the shape that the file declares.
+    shape = np.broadcast_shapes(*shapes[1 if op == "SELECT" else 0 :])
+    return g.op(op, [condition, a, b], shape, a.dtype, a.quant)
 
 
 @grid(

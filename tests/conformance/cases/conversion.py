@@ -15,7 +15,7 @@ SHAPES = [(), (0, 2), (7,), (3, 5, 9), (2500,)]
 
 NO_KERNEL = Divergence("conversion-type", "LiteRT lacks the conversion between these types.")
 UNDEFINED = Divergence("cast-range", "In LiteRT, casting a float out of range is undefined.")
-PACKED_OUTPUT = Divergence("packed-output", "LiteRT lacks most layouts of packed output, or gets them wrong.")
+PACKED_OUTPUT = Divergence("packed-output", "LiteRT packs only 4-bit outputs with one scale.")
 NO_BLOCKS = Divergence("conversion-blocks", "LiteRT does not convert blockwise quantization.")
 
 
@@ -139,7 +139,11 @@ def dequantized(g, op, dtype, shape, layout, constant):
 def quantized(g, op, origin, dtype, shape, layout):
     x = operand(g, origin, shape, *((-2, 2) if dtype in PACKED else (-30, 30)))
     y = g.op(op, [x], dtype=dtype, quant=layout_quant(g, dtype, shape, layout))
-    divergence = NO_BLOCKS if layout == "blocks" else PACKED_OUTPUT if dtype in PACKED else None
+    divergence = None
+    if layout == "blocks":
+        divergence = NO_BLOCKS
+    elif dtype in PACKED and (layout != "tensor" or dtype == "int2"):
+        divergence = PACKED_OUTPUT
     return Case(y, divergence, x.real)
 
 

@@ -95,7 +95,11 @@ def special_values(g, op, axis, size):
     value[0, 0] = value[1, -1] = np.nan
     value[2, 1], value[3, -1], value[4] = np.inf, -np.inf, -np.inf
     x = g.input(value if axis else value.T)
-    return Case(g.op(op, [x, g.ints(axis)]), SPECIAL_VALUES if op in EXTREMES else None, FUNCTIONS[op](x.real, axis))
+    return Case(
+        g.op(op, [x, g.ints(axis)]),
+        SPECIAL_VALUES if op in EXTREMES else None,
+        FUNCTIONS[op](x.real, axis),
+    )
 
 
 @grid(*FUNCTIONS, tolerance=EXACT, dtype=["float32", "int32"], shape=[(0,), (0, 3)])
