@@ -5,10 +5,6 @@
 
 #include "src/python/bridge.h"
 
-// Until the library defines them.
-#pragma weak keel_code_cache_describe
-#pragma weak keel_code_cache_set_limit
-
 namespace keel::python {
 namespace {
 
@@ -50,7 +46,6 @@ nb::dict describe_allocation(const keel_allocation& allocation) {
 }
 
 nb::dict describe_code_cache() {
-  if (&keel_code_cache_describe == nullptr) throw Error(KEEL_UNSUPPORTED, "there is no code cache");
   const keel_code_cache_info info = code_cache_info();
   nb::dict fields;
   fields["instruction_set"] =
