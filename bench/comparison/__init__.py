@@ -1,0 +1,1 @@
+"""Times Keel beside its peers. bench/compare is the command."""

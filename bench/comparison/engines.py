@@ -1,0 +1,117 @@
+"""The runtimes under comparison, behind one interface.
+
+Making an engine loads the model until it is ready to run. `invoke` is the runtime's own public
+call, on inputs that are already in place, and copies no output.
+"""
+
+import functools
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy.typing as npt
+
+import keel
+from support import litert
+
+Arrays = list[npt.NDArray[Any]]
+
+KEEL = "Keel"
+KEEL_WITHOUT_JIT = "Keel without JIT"
+LITERT_XNNPACK = "LiteRT with XNNPACK"
+LITERT_BUILTIN = "LiteRT without XNNPACK"
+ONNX_RUNTIME = "ONNX Runtime"
+OPENVINO = "OpenVINO"
+
+LITERT_MODES = (LITERT_XNNPACK, LITERT_BUILTIN)
+ONNX_PEERS = {ONNX_RUNTIME: "onnxruntime", OPENVINO: "openvino"}  # With their packages.
+
+
+@dataclass(frozen=True)
+class Settings:
+    threads: int
+    kernels: Any = "auto"  # This and the next are Keel's alone.
+    disabled_optimizations: str = ""
+
+
+@dataclass(frozen=True)
+class Engine:
+    invoke: Callable[[], object]
+    outputs: Callable[[], Arrays]
+
+
+def _keel(folder: Path, inputs: Arrays, settings: Settings) -> Engine:
+    runner = keel.Runner(keel.Model(folder / "model.tflite"), **vars(settings))
+    for index, value in enumerate(inputs):
+        runner.set_input(index, value)
+    runner.prepare()
+    return Engine(runner.invoke, lambda: [runner.output(i) for i in range(len(runner.outputs))])
+
+
+def _keel_without_jit(folder: Path, inputs: Arrays, settings: Settings) -> Engine:
+    keel.set_code_cache_limit(0)
+    return _keel(folder, inputs, settings)
+
+
+def _litert(folder: Path, inputs: Arrays, settings: Settings, *, xnnpack: bool) -> Engine:
+    runner = litert.interpreter(folder / "model.tflite", xnnpack=xnnpack, threads=settings.threads)
+    litert.set_inputs(runner, inputs)
+    return Engine(runner.invoke, lambda: litert.outputs(runner))
+
+
+def _onnx_runtime(folder: Path, inputs: Arrays, settings: Settings) -> Engine:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = settings.threads
+    session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+    binding = session.io_binding()
+    for port, value in zip(session.get_inputs(), inputs, strict=True):
+        binding.bind_cpu_input(port.name, value)
+    for port in session.get_outputs():
+        binding.bind_output(port.name)
+    return Engine(
+        functools.partial(session.run_with_iobinding, binding), binding.copy_outputs_to_cpu
+    )
+
+
+def _openvino(folder: Path, inputs: Arrays, settings: Settings) -> Engine:
+    # Importing its converter, which is not needed, would send telemetry.
+    sys.modules["openvino.tools.ovc"] = sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    configuration = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "KV_CACHE_PRECISION": "f32",
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": settings.threads,
+        "ENABLE_HYPER_THREADING": True,  # Or two threads may be held to one core.
+    }
+    model = openvino.Core().compile_model(folder / "model.onnx", "CPU", configuration)
+    request = model.create_infer_request()
+    for index, value in enumerate(inputs):
+        request.set_input_tensor(index, openvino.Tensor(value))
+    return Engine(
+        functools.partial(request.infer, share_outputs=True),
+        lambda: [tensor.data.copy() for tensor in request.output_tensors],
+    )
+
+
+ENGINES: dict[str, Callable[[Path, Arrays, Settings], Engine]] = {
+    KEEL: _keel,
+    KEEL_WITHOUT_JIT: _keel_without_jit,
+    LITERT_XNNPACK: functools.partial(_litert, xnnpack=True),
+    LITERT_BUILTIN: functools.partial(_litert, xnnpack=False),
+    ONNX_RUNTIME: _onnx_runtime,
+    OPENVINO: _openvino,
+}
+
+
+def is_installed(onnx_peer: str) -> bool:
+    return importlib.util.find_spec(ONNX_PEERS[onnx_peer]) is not None

@@ -1,0 +1,136 @@
+"""The report as Markdown."""
+
+import re
+from collections.abc import Iterator
+
+from comparison.engines import KEEL, LITERT_XNNPACK, ONNX_PEERS
+from comparison.results import Record
+
+_RIVAL_NAMES = {"litert": "LiteRT", "onnx": "ONNX Runtime or OpenVINO"}
+_METHOD = (
+    "A speed-up is the rival's time over Keel's: the median of interleaved rounds, with the "
+    'quartiles. "Best" compares the fastest single runs, which a busy machine disturbs least. '
+    "LiteRT runs in whichever mode is faster; * marks the one without XNNPACK."
+)
+
+
+def render(report: Record) -> str:
+    return "\n\n".join(_blocks(report)) + "\n"
+
+
+def _blocks(report: Record) -> Iterator[str]:
+    versions = ", ".join(f"{name} {version}" for name, version in report["versions"].items())
+    overheads = ", ".join(f"{name} {1e3 * ms:.1f} µs" for name, ms in report["call_ms"].items())
+    yield f"{report['cpu']}; {versions}. A call on an empty model: {overheads}."
+    yield _METHOD
+    for suite, threads in dict.fromkeys((m["suite"], m["threads"]) for m in report["models"]):
+        models = [m for m in report["models"] if (m["suite"], m["threads"]) == (suite, threads)]
+        yield f"## {suite.capitalize()}, {threads} thread{'s' * (threads != 1)}"
+        if suite == "graphs":
+            yield "Load time and peak memory are net of each runtime's own on an empty model."
+            yield _table([_graph_row(model) for model in models])
+            continue
+        if any(model["flops"] for model in models):
+            yield f"Measured FMA peak: {report['peak_gflops'][str(threads)]:.0f} GFLOP/s."
+        yield _table([_model_row(model, report) for model in models])
+    if report["scaling"]:
+        yield "## Keel at ten times the operators"
+        yield _table([_scaling_row(entry) for entry in report["scaling"]])
+    if report["means"]:
+        yield "## Geometric means"
+        yield _table([_mean_row(mean) for mean in report["means"]])
+    notes = dict.fromkeys(
+        f"- {entry['name']}, {engine}: {_plain(problem)}"
+        for entry in report["models"] + report["scaling"]
+        for engine, problem in entry["problems"].items()
+    )
+    if notes:
+        yield "## Refusals and wrong outputs"
+        yield "\n".join(notes)
+
+
+def _race_cells(model: Record) -> dict[str, str]:
+    cells = {
+        "Keel ms": _number(model["median_ms"][KEEL]) if KEEL in model["median_ms"] else "FAILED"
+    }
+    if ratio := model["ratios"].get("litert"):
+        mark = "" if ratio["rival"] == LITERT_XNNPACK else "*"
+        cells["LiteRT ms"] = _number(model["median_ms"][ratio["rival"]]) + mark
+        cells |= {"Speed-up": _spread(ratio), "Best": f"{ratio['best']:.2f}"}
+    return cells
+
+
+def _model_row(model: Record, report: Record) -> dict[str, str]:
+    times, threads = model["median_ms"], model["threads"]
+    row = {"Model": model["name"], "Group": model["group"], **_race_cells(model)}
+    row |= {f"{peer} ms": _number(times[peer]) for peer in ONNX_PEERS if peer in times}
+    if ratio := model["ratios"].get("onnx"):
+        row["Over the faster"] = _spread(ratio)
+    if model["flops"] and KEEL in times:
+        gflops = model["flops"] / times[KEEL] / 1e6
+        row["Share of peak"] = f"{gflops / report['peak_gflops'][str(threads)]:.0%}"
+    for other in report["models"] if threads > 1 and KEEL in times else ():
+        if (other["name"], other["threads"]) == (model["name"], 1) and KEEL in other["median_ms"]:
+            row["Over 1 thread"] = f"{other['median_ms'][KEEL] / times[KEEL]:.2f}"
+    return row
+
+
+def _graph_row(model: Record) -> dict[str, str]:
+    row = {"Graph": model["name"], **_race_cells(model)}
+    if ratio := model["ratios"].get("litert_without_jit"):
+        row["Without JIT"] = _spread(ratio)
+    footprints = model["footprints"]
+    if KEEL in footprints and "litert" in model["ratios"]:
+        engines = (KEEL, model["ratios"]["litert"]["rival"], LITERT_XNNPACK)
+        sides = [footprints[name] for name in engines if name in footprints]
+        heading = "Keel / LiteRT / with XNNPACK"
+        row[f"Load ms: {heading}"] = " / ".join(_number(side["load_ms"]) for side in sides)
+        row["Peak MB: the same"] = " / ".join(f"{side['peak_bytes'] / 1e6:.1f}" for side in sides)
+        row["Kernels generated"] = str(footprints[KEEL]["generated_kernels"])
+    return row
+
+
+def _scaling_row(entry: Record) -> dict[str, str]:
+    row = {"Graph": entry["name"]}
+    if not entry["problems"]:
+        for heading, key, unit in (("Load ms", "load_ms", 1), ("Peak MB", "peak_bytes", 1e6)):
+            small, large = entry["small"][key] / unit, entry["large"][key] / unit
+            growth = f" ({large / small:.1f} times)" if small > 0 else ""
+            row[heading] = f"{_number(small)} to {_number(large)}{growth}"
+    return row
+
+
+def _mean_row(mean: Record) -> dict[str, str]:
+    return {
+        "Suite": mean["suite"],
+        "Threads": str(mean["threads"]),
+        "Rival": _RIVAL_NAMES[mean["rival"]],
+        "Group": mean["group"],
+        "Models": str(mean["models"]),
+        "Speed-up": f"{mean['median']:.2f}",
+        "Best": f"{mean['best']:.2f}",
+        "Lowest": f"{mean['lowest']:.2f}",
+    }
+
+
+def _table(rows: list[dict[str, str]]) -> str:
+    headings = list(
+        dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row)
+    )
+    lines = [headings, *([row.get(heading, "") for heading in headings] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _spread(ratio: Record) -> str:
+    return f"{ratio['median']:.2f} ({ratio['lower_quartile']:.2f}-{ratio['upper_quartile']:.2f})"
+
+
+def _plain(text: str) -> str:
+    """A runtime's message, as a code span that nothing in it can end."""
+    return "`" + re.sub(r"[`\x00-\x1f\x7f]", " ", text) + "`"

@@ -1,0 +1,67 @@
+"""Turns measurements into the records of the JSON report. Times are in milliseconds."""
+
+import statistics
+from dataclasses import asdict
+from typing import Any
+
+from comparison.engines import KEEL, KEEL_WITHOUT_JIT, LITERT_MODES, ONNX_PEERS
+from comparison.measure import Footprint, Race
+from comparison.suites import Benchmark
+
+Record = dict[str, Any]
+
+# Each ratio is against the faster of these.
+RIVALS = {"litert": LITERT_MODES, "onnx": tuple(ONNX_PEERS)}
+
+
+def model_record(suite: str, benchmark: Benchmark, threads: int, race: Race) -> Record:
+    record: Record = {
+        "suite": suite,
+        "name": benchmark.name,
+        "group": benchmark.group,
+        "threads": threads,
+        "flops": benchmark.flops,
+        "median_ms": {name: 1e3 * race.median(name) for name in race.turns},
+        "best_ms": {name: 1e3 * race.best(name) for name in race.turns},
+        "ratios": {},
+        "problems": race.problems,
+    }
+    for key, engines in RIVALS.items():
+        if KEEL in race.turns and (rival := race.fastest(engines)):
+            record["ratios"][key] = {"rival": rival, **asdict(race.ratio(rival))}
+            if KEEL_WITHOUT_JIT in race.turns:
+                ratio = race.ratio(rival, KEEL_WITHOUT_JIT)
+                record["ratios"][f"{key}_without_jit"] = {"rival": rival, **asdict(ratio)}
+    return record
+
+
+def footprint_record(footprint: Footprint) -> Record:
+    return {
+        "load_ms": 1e3 * footprint.load_seconds,
+        "peak_bytes": footprint.peak_bytes,
+        "generated_kernels": footprint.generated_kernels,
+    }
+
+
+def mean_records(models: list[Record]) -> list[Record]:
+    """Geometric means for each suite, thread count and rival: of all models, and of each group."""
+    ratios: dict[tuple[str, int, str, str], list[Record]] = {}
+    for model in models:
+        for rival, ratio in model["ratios"].items():
+            for group in ("all", model["group"]) if model["suite"] != "graphs" else ():
+                key = (model["suite"], model["threads"], rival, group)
+                ratios.setdefault(key, []).append(ratio)
+    return [
+        {
+            **dict(zip(("suite", "threads", "rival", "group"), key, strict=True)),
+            "models": len(found),
+            "median": statistics.geometric_mean(ratio["median"] for ratio in found),
+            "best": statistics.geometric_mean(ratio["best"] for ratio in found),
+            "lowest": min(ratio["median"] for ratio in found),
+        }
+        for key, found in sorted(ratios.items())
+    ]
+
+
+def keel_failed(record: Record) -> bool:
+    return bool({KEEL, KEEL_WITHOUT_JIT} & record["problems"].keys())

@@ -1,0 +1,148 @@
+"""The models to time, and how to tell that an engine's outputs are right."""
+
+import functools
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from comparison.engines import KEEL_WITHOUT_JIT, LITERT_MODES, ONNX_PEERS, Arrays
+from support import graphs, litert
+from support.builder import Graph
+from support.corpus import load_corpus, numbered_arrays
+
+CACHE = Path(os.environ["KEEL_BUILD_CACHE"])
+
+_FLOAT_ERROR = 1e-4  # Relative, in the L2 norm.
+_QUANTIZED_ERROR = 0.05  # The same, between two runtimes that quantize activations differently.
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    group: str
+    folder: Path
+    fault: Callable[[Arrays], str | None] | None  # None where no reference is stored.
+    rivals: tuple[str, ...] = LITERT_MODES
+    flops: int | None = None
+
+
+def l2_fault(got: Arrays, expected: Arrays, limit: float = _QUANTIZED_ERROR) -> str | None:
+    if [x.shape for x in got] != [x.shape for x in expected]:
+        return "the outputs have other shapes"
+    for index, (ours, theirs) in enumerate(zip(got, expected, strict=True)):
+        wide = theirs.astype(np.float64)
+        error, size = np.linalg.norm(ours - wide), np.linalg.norm(wide)
+        if not error <= limit * size:  # NaN fails too.
+            return (
+                f"output {index} is off by {error / size:.2g} of its norm; the limit is {limit:.2g}"
+            )
+    return None
+
+
+def _against_stored(folder: Path, limit: float) -> Callable[[Arrays], str | None]:
+    return lambda got: l2_fault(got, numbered_arrays(folder, "output"), limit)
+
+
+def _corpus_group(entry: dict[str, Any]) -> str:
+    operators = " ".join(entry["op_types"])
+    if {"int8", "uint8", "int4"} & set(entry["dtypes"]):
+        return "quantized"
+    if "BATCH_MATMUL" in operators:
+        return "transformer"
+    if "CONV" in operators:
+        return "float convolutional"
+    # An unrolled LSTM shows as its two gate functions.
+    is_unrolled = "TANH" in operators and "LOGISTIC" in operators
+    is_recurrent = is_unrolled or any(
+        word in operators for word in ("LSTM", "RNN", "SVDF", "WHILE")
+    )
+    return "recurrent" if is_recurrent else "other"
+
+
+def corpus() -> list[Benchmark]:
+    return [
+        Benchmark(
+            name,
+            _corpus_group(model.entry),
+            model.folder,
+            None if model.entry["expect"] == "runs" else model.fault,
+        )
+        for name, model in load_corpus().items()
+        if model.entry["expect"] != "refusal"
+    ]
+
+
+def exported() -> list[Benchmark]:
+    """The stored outputs are PyTorch's. A quantized model may have twice LiteRT's error."""
+    found = []
+    for path in sorted(CACHE.glob("models/*/info.json")):
+        info = json.loads(path.read_text())
+        is_float = info["precision"] == "f32"
+        limit = _FLOAT_ERROR if is_float else 2 * info["litert_relative_l2_error"]
+        found.append(
+            Benchmark(
+                info["name"],
+                info["group"],
+                path.parent,
+                _against_stored(path.parent, limit),
+                (*LITERT_MODES, *(ONNX_PEERS if is_float else ())),
+                info["flops"] if is_float else None,
+            )
+        )
+    return found
+
+
+@dataclass(frozen=True)
+class StressGraph:
+    kind: str
+    size: int
+    parameters: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        details = (f"{key}{value}" for key, value in self.parameters.items())
+        return "_".join([self.kind, str(self.size), *details])
+
+    def benchmark(self) -> Benchmark:
+        """Writes the model into the cache, unless it is there."""
+        folder = CACHE / "graphs" / self.name
+        stamp = folder / "generator.sha256"
+        if not stamp.exists() or stamp.read_text() != _generator_digest():
+            content, inputs = graphs.make(self.kind, size=self.size, **self.parameters)
+            graphs.write(folder, content, inputs, litert.run(content, inputs))
+            stamp.write_text(_generator_digest())
+        rivals = (*LITERT_MODES, KEEL_WITHOUT_JIT)
+        return Benchmark(
+            self.name, self.kind, folder, _against_stored(folder, _FLOAT_ERROR), rivals
+        )
+
+
+STRESS_GRAPHS = [
+    StressGraph("chain", 4000),
+    StressGraph("chain", 8000),
+    StressGraph("bilstm", 6286),
+    StressGraph("bilstm", 14086),
+    StressGraph("bilstm", 6286, {"hidden": 256, "features": 512}),
+    StressGraph("ping_pong", 4000),
+    StressGraph("wide", 4000),
+]
+# These are also loaded at ten times the size.
+SCALED_GRAPHS = [graph for graph in STRESS_GRAPHS if graph.size < 8000 and not graph.parameters]
+
+
+@functools.cache
+def _generator_digest() -> str:
+    return hashlib.sha256(Path(graphs.__file__).read_bytes()).hexdigest()
+
+
+def write_empty_model(folder: Path) -> None:
+    """One operator on one element: what an engine spends on it, it spends on any model."""
+    g = Graph()
+    x = g.input([1.0])
+    graphs.write(folder, g.build(g.op("ADD", [x, x], x.shape)), g.feeds)
