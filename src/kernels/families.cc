@@ -29,6 +29,7 @@
 #include "src/kernels/reference/stablehlo.h"
 #include "src/kernels/reference/svdf.h"
 #include "src/kernels/reference/view.h"
+#include "src/kernels/simd/quantized/kernels.h"
 #include "src/kernels/simd/f32/kernels.h"
 #include "src/kernels/simd/gather.h"
 #include "src/kernels/simd/movement.h"
@@ -54,6 +55,7 @@ void add_all_kernels(KernelRegistry& registry) {
   add_mfcc_kernels(registry);
   add_normalization_kernels(registry);
   add_pooling_kernels(registry);
+  add_quantized_kernels(registry);
   add_recurrent_kernels(registry);
   add_reduction_kernels(registry);
   add_resize_kernels(registry);

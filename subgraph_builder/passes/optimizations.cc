@@ -19,6 +19,8 @@ constexpr const char* kNames[] = {
     "in-place",
     "jit",
     "padding-fusion",
+    "quantized-depthwise",
+    "quantized-gemm",
     "simd",
     "views",
     "xnnpack",

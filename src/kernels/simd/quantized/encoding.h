@@ -1,0 +1,65 @@
+// The kernels of this folder treat every byte as unsigned: an int8 becomes the uint8 that is 128
+// larger by a flip of its top bit. One body of code then serves both types.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "subgraph_builder/graph/node_view.h"
+
+namespace keel::core::quantized {
+
+// real = scale * ((byte ^ flip) - zero_point)
+struct Encoding {
+  float scale = 1;
+  uint8_t zero_point = 0;
+  uint8_t flip = 0;
+
+  // Nothing unless the value is int8 or uint8, with one scale and a zero point within its range.
+  static std::optional<Encoding> of(const Value& value);
+
+  // The byte that stands for zero.
+  uint8_t zero() const { return zero_point ^ flip; }
+};
+
+// Requantizer's rule: byte = clamp(steps + zero_point, min, max) ^ flip
+struct ByteRange {
+  uint8_t zero_point = 0;
+  uint8_t min = 0;
+  uint8_t max = 0;
+  uint8_t flip = 0;
+
+  // For a value that has an Encoding.
+  static ByteRange of(const Value& output, Clamp activation);
+};
+
+// The Encoding of the first channel of 8-bit or int4 weights. Nothing unless they are constant, and
+// all their channels or blocks have the same zero point.
+std::optional<Encoding> filter_encoding(const Value& filter);
+
+// The scale of one output channel of weights that are not blockwise.
+float channel_scale(const Value& filter, int64_t channel);
+
+// Whether the node has no bias, or a known one of one of these types with no zero point.
+bool has_plain_bias(const NodeView& node, TypeSet types);
+
+// Whether a weighted sum goes from floats to floats, with a plain bias.
+bool is_dynamic_range(const NodeView& node);
+
+// Whether the CPU has 512-bit vectors or dot products. XNNPACK uses either, and so is the better
+// choice where our routines, which need both, have fallen back to AVX2.
+bool cpu_has_wider_products();
+
+// From the sums of a node with 8-bit input and output to steps of that output, for each channel:
+//   steps = float(sum + bias) * scale
+struct ChannelScaling {
+  std::vector<int32_t> biases;
+  std::vector<float> scales;
+
+  // Nothing unless the bias is a constant of plain integers, and both the total and the steps of
+  // any sum of `depth` products fit an int32.
+  static std::optional<ChannelScaling> of(const NodeView& node, int64_t depth);
+};
+
+}  // namespace keel::core::quantized

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "src/kernels/kernel.h"
+#include "src/kernels/requantize.h"
+#include "src/kernels/scratch_layout.h"
+#include "src/kernels/simd/quantized/packed_filter.h"
+#include "src/kernels/simd/quantized/source.h"
+
+namespace keel::core::quantized {
+
+// A convolution or fully connected layer with constant integer weights, as a matrix product: from 8
+// bits to 8 bits, from int16 to int16, or from float32 to float32 by way of dynamic quantization.
+class Product {
+ public:
+  // Nothing for a node that this does not take. Its input is not looked at before `run`.
+  static std::optional<Product> create(const KernelRequest& node, ScratchLayout& scratch);
+
+  const char* name() const;
+
+  // `addend` is null, or floats to add before the activation.
+  void run(const KernelCall& call, const std::byte* input, const float* addend) const;
+
+  // Computes `count` rows of a pointwise 8-bit product in the calling thread.
+  void run_rows(const KernelCall& call, size_t thread, const uint8_t* input, int64_t count,
+                uint8_t* output) const;
+
+ private:
+  // The part of the output that one gathering of rows serves.
+  struct Block {
+    int64_t row;
+    int64_t rows;
+    int64_t group;
+    int64_t column;
+    int64_t columns;
+  };
+
+  Product(const KernelRequest& node, const ConvGeometry& geometry,
+          const PackedFilter::Layout& layout, ScratchLayout& scratch);
+
+  void set_scaling(const ChannelScaling& scaling, Encoding input);
+  void set_real_scaling(const NodeView& node);
+  void choose_blocks(int64_t threads);
+  void run_block(const KernelCall& call, size_t thread, const Source::Images& images,
+                 const Block& block, std::byte* output, const float* addend) const;
+  void multiply_shorts(const Rows& rows, Columns columns, int64_t channel, int16_t* output) const;
+
+  const TileRoutines* routines_ = tile_routines();
+  DType type_;
+  Source source_;
+  PackedFilter filter_;
+  int64_t channels_;
+  Sink sink_{};
+  // For each padded column.
+  std::vector<int32_t> initial_;
+  std::vector<float> scales_;
+  std::vector<float> biases_;
+  // For each channel of an int16 output.
+  std::vector<double> wide_scales_;
+  std::vector<double> wide_biases_;
+  Requantizer wide_range_{};
+
+  int64_t row_stride_;
+  int64_t block_rows_ = 0;
+  int64_t row_blocks_ = 0;
+  int64_t column_blocks_ = 0;
+  ScratchArray<std::byte> row_data_;
+  ScratchArray<int32_t> row_terms_;
+  ScratchArray<float> row_scales_;
+};
+
+}  // namespace keel::core::quantized

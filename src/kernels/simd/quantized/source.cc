@@ -1,0 +1,168 @@
+#include "src/kernels/simd/quantized/source.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+namespace keel::core::quantized {
+namespace {
+
+// A large image is cut into so many parts for the threads.
+constexpr int64_t kImageParts = 16;
+
+int64_t padded_size(const WindowGeometry& axis) {
+  return axis.pad_before + axis.input + axis.pad_after;
+}
+
+bool is_pointwise(const WindowGeometry& axis) {
+  return axis.taps == 1 && axis.stride == 1 && !axis.is_padded();
+}
+
+// Joins the lines of a pointwise convolution, and its images if they share an encoding.
+ConvGeometry join_lines(ConvGeometry g, bool join_images) {
+  if (!is_pointwise(g.height) || !is_pointwise(g.width)) return g;
+  g.width.input *= std::exchange(g.height.input, 1) * (join_images ? std::exchange(g.batch, 1) : 1);
+  g.width.output = g.width.input;
+  g.height.output = 1;
+  return g;
+}
+
+}  // namespace
+
+bool Source::accepts(const ConvGeometry& g) {
+  const auto is_modest = [](const WindowGeometry& axis) {
+    const int64_t limit = 2 * (axis.input + axis.taps);
+    return axis.pad_before <= limit && axis.pad_after <= limit;
+  };
+  return is_modest(g.height) && is_modest(g.width);
+}
+
+Source::Source(const Value& input, const ConvGeometry& geometry, ScratchLayout& scratch)
+    : geometry_(join_lines(geometry, input.type != DType::kFloat32)),
+      type_(input.type),
+      encoding_(Encoding::of(input).value_or(Encoding{})),
+      pixel_bytes_(geometry.input_channels * (type_ == DType::kInt16 ? 2 : 1)),
+      line_bytes_(checked_mul(padded_size(geometry_.width), pixel_bytes_)),
+      image_bytes_(checked_mul(padded_size(geometry_.height), line_bytes_)),
+      is_copied_(type_ == DType::kFloat32 || geometry.height.is_padded() ||
+                 geometry.width.is_padded()) {
+  find_runs();
+  if (is_copied_) {
+    copies_ = scratch.add<uint8_t>(checked_mul(geometry_.batch, image_bytes_) + kTailPadding);
+  }
+  if (type_ == DType::kFloat32) encodings_ = scratch.add<Encoding>(geometry_.batch);
+}
+
+void Source::find_runs() {
+  const WindowGeometry& height = geometry_.height;
+  const WindowGeometry& width = geometry_.width;
+  const bool joins_taps = width.dilation == 1 && geometry_.groups == 1;
+  run_bytes_ = joins_taps ? width.taps * pixel_bytes_ : pixel_bytes_ / geometry_.groups;
+  for (int64_t y = 0; y < height.taps; ++y) {
+    for (int64_t x = 0; x < (joins_taps ? 1 : width.taps); ++x) {
+      runs_.push_back(y * height.dilation * line_bytes_ + x * width.dilation * pixel_bytes_);
+    }
+  }
+  if (joins_taps && height.dilation == 1 && run_bytes_ == line_bytes_) {
+    run_bytes_ *= height.taps;
+    runs_.resize(1);
+  }
+}
+
+void Source::find_encodings(const KernelCall& call, const float* input) const {
+  const int64_t size = geometry_.height.input * geometry_.width.input * geometry_.input_channels;
+  for (int64_t image = 0; image < geometry_.batch; ++image, input += size) {
+    std::array<Bounds, kImageParts> parts{};
+    call.threads.parallel_for(kImageParts, size / 4, [&](int64_t begin, int64_t end, size_t) {
+      const int64_t first = size * begin / kImageParts;
+      parts[begin] = routines_->bounds(input + first, size * end / kImageParts - first);
+    });
+    Bounds all;
+    for (const Bounds part : parts) all = all | part;
+    encodings_.in(call)[image] = all.encoding();
+  }
+}
+
+// Writes pixels [begin, end) of an image, each with the padding that precedes it.
+void Source::copy_pixels(const std::byte* input, Encoding encoding, int64_t begin, int64_t end,
+                         uint8_t* image) const {
+  const int64_t width = geometry_.width.input;
+  const auto position = [&](int64_t pixel) {
+    return (pixel / width + geometry_.height.pad_before) * line_bytes_ +
+           (pixel % width + geometry_.width.pad_before) * pixel_bytes_;
+  };
+  int64_t written = begin == 0 ? 0 : position(begin - 1) + pixel_bytes_;
+  for (int64_t pixel = begin; pixel < end;) {
+    const int64_t at = position(pixel);
+    const int64_t count = std::min(end - pixel, width - pixel % width);
+    std::memset(image + written, encoding.zero(), at - written);
+    if (type_ == DType::kFloat32) {
+      routines_->quantize(reinterpret_cast<const float*>(input) + pixel * pixel_bytes_,
+                          count * pixel_bytes_, encoding, image + at);
+    } else {
+      std::memcpy(image + at, input + pixel * pixel_bytes_, count * pixel_bytes_);
+    }
+    written = at + count * pixel_bytes_;
+    pixel += count;
+  }
+  if (end == geometry_.height.input * width) {
+    std::memset(image + written, encoding.zero(), image_bytes_ - written);
+  }
+}
+
+Source::Images Source::prepare(const KernelCall& call, const std::byte* input) const {
+  if (!is_copied_) return {reinterpret_cast<const uint8_t*>(input)};
+  const bool is_float = type_ == DType::kFloat32;
+  const int64_t pixels = geometry_.height.input * geometry_.width.input;
+  const int64_t input_bytes = pixels * geometry_.input_channels * element_bytes(type_);
+  uint8_t* copies = copies_.in(call);
+  Encoding* encodings = is_float ? encodings_.in(call) : nullptr;
+  // Large images are shared among the threads. Small ones are measured and quantized in one visit.
+  const bool is_large = call.threads.repays(input_bytes);
+  const int64_t parts = is_large ? std::min(kImageParts, pixels) : 1;
+  if (is_float && is_large) find_encodings(call, reinterpret_cast<const float*>(input));
+  const auto copy_parts = [&](int64_t begin, int64_t end, size_t /*thread*/) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t image = i / parts;
+      const std::byte* from = input + image * input_bytes;
+      if (is_float && !is_large) {
+        encodings[image] =
+            routines_->bounds(reinterpret_cast<const float*>(from), input_bytes / 4).encoding();
+      }
+      copy_pixels(from, is_float ? encodings[image] : encoding_, pixels * (i % parts) / parts,
+                  pixels * (i % parts + 1) / parts, copies + image * image_bytes_);
+    }
+  };
+  call.threads.parallel_for(geometry_.batch * parts, input_bytes / parts, copy_parts);
+  return {copies, encodings};
+}
+
+void Source::gather(const Images& images, int64_t first, int64_t group, Format format,
+                    int32_t filter_offset, const Rows& rows) const {
+  const WindowGeometry& height = geometry_.height;
+  const WindowGeometry& width = geometry_.width;
+  // The gathering of kQuads moves bytes as they are, which is what int16 needs.
+  if (type_ == DType::kInt16) format = Format::kQuads;
+  int64_t x = first % width.output;
+  int64_t y = first / width.output % height.output;
+  int64_t image = first / width.output / height.output;
+  for (int64_t done = 0; done < rows.count; x = 0) {
+    const int64_t count = std::min(rows.count - done, width.output - x);
+    const int64_t step = width.stride * pixel_bytes_;
+    const int64_t offset =
+        image * image_bytes_ + y * height.stride * line_bytes_ + x * step + group * run_bytes_;
+    const bool is_dynamic = images.encodings != nullptr;
+    routines_->gather(format, {images.bytes + offset, step, runs_, run_bytes_},
+                      is_dynamic ? images.encodings[image] : encoding_, filter_offset,
+                      {rows.data + done * rows.stride, rows.stride, count, rows.terms + done,
+                       is_dynamic ? rows.scales + done : nullptr});
+    done += count;
+    if (++y == height.output) {
+      y = 0;
+      ++image;
+    }
+  }
+}
+
+}  // namespace keel::core::quantized

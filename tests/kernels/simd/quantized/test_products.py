@@ -1,0 +1,133 @@
+"""Convolutions and fully connected layers with integer weights."""
+
+import numpy as np
+import pytest
+
+from support.builder import Graph, Quant
+from support.quantized_layers import check, image, layer, needs_engine, run
+
+pytestmark = needs_engine
+
+KERNELS = {
+    "int8": "int8_gemm",
+    "uint8": "int8_gemm",
+    "int16": "int16_gemm",
+    "float32": "dynamic_int8_gemm",
+}
+# Activations are rounded to 256 steps, and the reference kernel leaves them as they are.
+DYNAMIC_ERROR = 0.01
+
+
+def check_product(g, y):
+    dtype = y.dtype.name
+    check(g, y, KERNELS[dtype], of_largest=DYNAMIC_ERROR if dtype == "float32" else 0)
+
+
+@pytest.mark.parametrize("dtype", KERNELS)
+@pytest.mark.parametrize("rows", [1, 2, 7, 15, 70])
+@pytest.mark.parametrize(("depth", "columns"), [(1, 9), (15, 8), (27, 49), (64, 100), (771, 305)])
+def test_fully_connected(dtype, rows, depth, columns):
+    g = Graph(seed=rows + depth)
+    x = image(g, (rows, depth), dtype)
+    check_product(g, layer(g, "FULLY_CONNECTED", x, (columns, depth), bias=rows != 7))
+
+
+@pytest.mark.parametrize("dtype", KERNELS)
+@pytest.mark.parametrize("seed", range(30))
+def test_random_convolution(dtype, seed):
+    g = Graph(seed)
+    pick = lambda *values: values[g.rng.integers(len(values))]  # noqa: E731
+    groups, depth, columns = pick(1, 1, 1, 3), pick(1, 3, 5, 16, 37), pick(4, 12, 16, 24, 70)
+    x = image(g, (pick(1, 2), pick(9, 14, 33), pick(9, 10, 40), groups * depth), dtype)
+    y = layer(
+        g,
+        "CONV_2D",
+        x,
+        (groups * columns, pick(1, 1, 3, 5), pick(1, 2, 3), depth),
+        padding=pick("SAME", "VALID"),
+        stride_h=pick(1, 1, 2),
+        stride_w=pick(1, 1, 3),
+        dilation_h_factor=pick(1, 1, 2),
+        dilation_w_factor=pick(1, 1, 2),
+        fused_activation_function=pick("NONE", "RELU", "RELU6"),
+    )
+    check_product(g, y)
+
+
+@pytest.mark.parametrize("dtype", KERNELS)
+def test_images_that_the_threads_share(dtype):
+    g = Graph()
+    x = image(g, (2, 61, 67, 50), dtype)
+    check_product(g, layer(g, "CONV_2D", x, (8, 3, 3, 50), stride_h=2, stride_w=2))
+
+
+def test_depthwise_of_one_channel():
+    g = Graph()
+    x = image(g, (1, 20, 17, 1), "int8")
+    check_product(g, layer(g, "DEPTHWISE_CONV_2D", x, (1, 10, 8, 8), stride_h=2, stride_w=2))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
+def test_int4_weights_in_tiles(dtype):
+    g = Graph()
+    x = image(g, (9, 45), dtype)
+    check_product(g, layer(g, "FULLY_CONNECTED", x, (51, 45), weights="int4"))
+
+
+@pytest.mark.parametrize("columns", [8, 64])
+@pytest.mark.parametrize(
+    ("dtype", "value", "zero_point", "weight", "weight_zero_point"),
+    [
+        ("int8", 127, -128, -128, 0),
+        ("int8", -128, 127, 127, 0),
+        ("uint8", 255, 0, 255, 0),
+        ("uint8", 0, 255, 0, 255),
+        ("int16", -32768, 0, -128, 0),
+    ],
+)
+def test_extreme_sums_do_not_saturate(columns, dtype, value, zero_point, weight, weight_zero_point):
+    depth = 4096
+    total = depth * (value - zero_point) * (weight - weight_zero_point)
+    g = Graph()
+    x = g.input(np.full((5, depth), value, dtype), quant=Quant(1.0, zero_point))
+    weights = np.full((columns, depth), weight, "uint8" if dtype == "uint8" else "int8")
+    w = g.const(weights, quant=Quant(1.0, weight_zero_point))
+    y = g.op("FULLY_CONNECTED", [x, w], quant=Quant(abs(total) / 100))
+    output, kernels = run(g.build(y), g.feeds)
+    assert kernels == [KERNELS[dtype]]
+    assert (output == np.sign(total) * 100).all()
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+@pytest.mark.parametrize(("depth", "block"), [(32, 32), (96, 0), (512, 32), (768, 128)])
+def test_int4_weights_at_their_stored_width(rows, depth, block):
+    g = Graph(depth)
+    x = g.input(g.random((rows, depth), low=-1, high=3))
+    scales = g.rng.uniform(0.01, 0.02, (333, depth // block) if block else 333)
+    w = g.const(g.random((333, depth), "int4"), quant=Quant(scales, block_size=block))
+    y = g.op("FULLY_CONNECTED", [x, w, g.const(g.random((333,)))], fused_activation_function="RELU")
+    check(g, y, "dynamic_int4_gemv", of_largest=DYNAMIC_ERROR)
+
+
+@pytest.mark.parametrize("weights", ["int8", "int4"])
+def test_dynamic_rows_are_quantized_apart(weights):
+    g = Graph()
+    values = g.random((4, 64)) * np.float32([[1e-20], [1e20], [0], [1]])
+    values[3, 5] = np.nan
+    y = layer(g, "FULLY_CONNECTED", g.input(values), (50, 64), weights=weights, bias=False)
+    content = g.build(y)
+    output, _ = run(content, g.feeds)
+    expected, _ = run(content, g.feeds, kernels="reference")
+    for row in range(3):
+        allowed = DYNAMIC_ERROR * np.abs(expected[row]).max()
+        np.testing.assert_allclose(output[row], expected[row], rtol=0, atol=allowed)
+    assert np.isnan(output[3]).all()
+
+
+def test_switch():
+    g = Graph()
+    content = g.build(layer(g, "CONV_2D", image(g, (1, 8, 8, 16), "int8"), (32, 3, 3, 16)))
+    tuned, _ = run(content, g.feeds)
+    plain, kernels = run(content, g.feeds, disabled_optimizations="quantized-gemm")
+    assert "int8_gemm" not in kernels
+    np.testing.assert_allclose(tuned.astype(int), plain, atol=1)

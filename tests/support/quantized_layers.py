@@ -1,0 +1,73 @@
+"""Random quantized layers, and a check of the tuned kernels against the reference kernels."""
+
+import keel
+import numpy as np
+import pytest
+
+from support.builder import Graph, Quant
+
+RANGES = {"int8": (-128, 127), "uint8": (0, 255), "int4": (-8, 7), "int16": (-32768, 32767)}
+
+
+def encoding(g, dtype, scale):
+    if dtype == "float32":
+        return None
+    return Quant(scale, 0 if dtype == "int16" else int(g.random((), dtype)))
+
+
+def image(g, shape, dtype):
+    return g.input(g.random(shape, dtype), quant=encoding(g, dtype, 0.02))
+
+
+def layer(g, kind, x, filter_shape, *, weights=None, bias=True, **options):
+    """A weighted sum of `x` whose output mostly stays within its range."""
+    dtype = x.dtype.name
+    weights = weights or ("uint8" if dtype == "uint8" else "int8")
+    axis = 3 if kind == "DEPTHWISE_CONV_2D" else 0
+    channels = filter_shape[axis]
+    depth = np.prod(filter_shape) // channels
+    step = 1 / np.sqrt(depth) / np.ptp(RANGES[weights])
+    if weights == "uint8":
+        quant = Quant(step, int(g.rng.integers(118, 138)))
+    else:
+        quant = Quant(step * g.rng.uniform(0.5, 1, channels), axis=axis)
+    inputs = [x, g.const(g.random(filter_shape, weights), quant=quant)]
+    if bias and dtype == "float32":
+        inputs.append(g.const(g.random((channels,))))
+    elif bias:
+        values = g.random((channels,), "int64" if dtype == "int16" else "int32", -999, 999)
+        inputs.append(g.const(values, quant=Quant(x.quant.scale * np.asarray(quant.scale))))
+    if kind != "FULLY_CONNECTED":
+        options = {"padding": "SAME", "stride_h": 1, "stride_w": 1} | options
+    return g.op(kind, inputs, quant=encoding(g, dtype, 0.02), **options)
+
+
+def run(content, feeds, **options):
+    """The first output, and the kernels that made it."""
+    runner = keel.Runner(keel.Model(content), **options)
+    output = runner.run(feeds)[0]
+    return output, [step.kernel for step in runner.plan().steps]
+
+
+def _has_engine():
+    g = Graph()
+    y = layer(g, "FULLY_CONNECTED", image(g, (1, 64), "int8"), (64, 64))
+    return run(g.build(y), g.feeds)[1] == ["int8_gemm"]
+
+
+# Elsewhere XNNPACK keeps these nodes.
+needs_engine = pytest.mark.skipif(not _has_engine(), reason="needs AVX2, or AVX-512 with VNNI")
+
+
+def check(g, y, kernel, *, of_largest=0.0):
+    """`kernel` runs, and gives the reference result with any number of threads."""
+    content = g.build(y)
+    expected, _ = run(content, g.feeds, kernels="reference")
+    allowed = of_largest * np.abs(expected.astype(np.float64)).max()
+    outputs = []
+    for threads in (1, 3):
+        output, kernels = run(content, g.feeds, threads=threads)
+        assert kernel in kernels
+        np.testing.assert_allclose(output, expected, rtol=0, atol=allowed)
+        outputs.append(output)
+    np.testing.assert_array_equal(*outputs)
