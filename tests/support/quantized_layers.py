@@ -16,7 +16,13 @@ def encoding(g, dtype, scale):
 
 
 def image(g, shape, dtype):
-    return g.input(g.random(shape, dtype), quant=encoding(g, dtype, 0.02))
+    """An input. Floats lie on 256 steps from bound to bound, so that quantizing loses nothing."""
+    if dtype != "float32":
+        return g.input(g.random(shape, dtype), quant=encoding(g, dtype, 0.02))
+    steps = g.random(shape, "uint8").reshape(shape[0], -1)
+    steps[:, 0], steps[:, -1] = 0, 255
+    zero_points, scales = g.random((shape[0], 1), "uint8"), g.random((shape[0], 1), low=1) / 100
+    return g.input(((steps.astype(dtype) - zero_points) * scales).reshape(shape))
 
 
 def layer(g, kind, x, filter_shape, *, weights=None, bias=True, **options):
@@ -59,11 +65,11 @@ def _has_engine():
 needs_engine = pytest.mark.skipif(not _has_engine(), reason="needs AVX2, or AVX-512 with VNNI")
 
 
-def check(g, y, kernel, *, of_largest=0.0):
+def check(g, y, kernel):
     """`kernel` runs, and gives the reference result with any number of threads."""
     content = g.build(y)
     expected, _ = run(content, g.feeds, kernels="reference")
-    allowed = of_largest * np.abs(expected.astype(np.float64)).max()
+    allowed = 1e-5 * np.abs(expected).max() if y.dtype == np.float32 else 0
     outputs = []
     for threads in (1, 3):
         output, kernels = run(content, g.feeds, threads=threads)

@@ -14,13 +14,10 @@ KERNELS = {
     "int16": "int16_gemm",
     "float32": "dynamic_int8_gemm",
 }
-# Activations are rounded to 256 steps, and the reference kernel leaves them as they are.
-DYNAMIC_ERROR = 0.01
 
 
 def check_product(g, y):
-    dtype = y.dtype.name
-    check(g, y, KERNELS[dtype], of_largest=DYNAMIC_ERROR if dtype == "float32" else 0)
+    check(g, y, KERNELS[y.dtype.name])
 
 
 @pytest.mark.parametrize("dtype", KERNELS)
@@ -102,11 +99,11 @@ def test_extreme_sums_do_not_saturate(columns, dtype, value, zero_point, weight,
 @pytest.mark.parametrize(("depth", "block"), [(32, 32), (96, 0), (512, 32), (768, 128)])
 def test_int4_weights_at_their_stored_width(rows, depth, block):
     g = Graph(depth)
-    x = g.input(g.random((rows, depth), low=-1, high=3))
+    x = image(g, (rows, depth), "float32")
     scales = g.rng.uniform(0.01, 0.02, (333, depth // block) if block else 333)
     w = g.const(g.random((333, depth), "int4"), quant=Quant(scales, block_size=block))
     y = g.op("FULLY_CONNECTED", [x, w, g.const(g.random((333,)))], fused_activation_function="RELU")
-    check(g, y, "dynamic_int4_gemv", of_largest=DYNAMIC_ERROR)
+    check(g, y, "dynamic_int4_gemv")
 
 
 @pytest.mark.parametrize("weights", ["int8", "int4"])
@@ -119,7 +116,7 @@ def test_dynamic_rows_are_quantized_apart(weights):
     output, _ = run(content, g.feeds)
     expected, _ = run(content, g.feeds, kernels="reference")
     for row in range(3):
-        allowed = DYNAMIC_ERROR * np.abs(expected[row]).max()
+        allowed = 0.01 * np.abs(expected[row]).max()  # The reference kernel rounds no input.
         np.testing.assert_allclose(output[row], expected[row], rtol=0, atol=allowed)
     assert np.isnan(output[3]).all()
 
