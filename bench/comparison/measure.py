@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from comparison.engines import KEEL, KEEL_WITHOUT_JIT, LITERT_MODES, Settings
-from comparison.suites import Benchmark, l2_fault
+from comparison.suites import Benchmark
 from comparison.worker import EngineError, Turn, Worker
 
 _FEWEST_ROUNDS = 5
@@ -66,21 +66,11 @@ def race(benchmark: Benchmark, rivals: list[str], settings: Settings, budget: fl
 
 
 def _check_outputs(benchmark: Benchmark, workers: dict[str, Worker], result: Race) -> None:
-    """Keel is not timed if it is wrong. A peer that is wrong is timed, with a note."""
-    outputs = {name: worker.first_run.outputs for name, worker in workers.items()}
-    if benchmark.fault is not None:
-        faults = {name: benchmark.fault(arrays) for name, arrays in outputs.items()}
-    elif KEEL in outputs:
-        ours = outputs.pop(KEEL)
-        faults = {name: l2_fault(arrays, ours) for name, arrays in outputs.items()}
-        if faults and all(faults.values()):
-            faults[KEEL] = "no peer agrees, and no reference is stored"
-    else:
-        return
-    for name, fault in faults.items():
-        if fault:
+    """Keel is not timed if it is wrong. A peer that is wrong gets a note, and is usually timed."""
+    for name, worker in list(workers.items()):
+        if fault := benchmark.fault(worker.first_run.outputs):
             result.problems[name] = fault
-            if name in (KEEL, KEEL_WITHOUT_JIT):
+            if name in (KEEL, KEEL_WITHOUT_JIT) or benchmark.defeats_litert:
                 del workers[name]
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+import keel
 from comparison.engines import KEEL_WITHOUT_JIT, LITERT_MODES, ONNX_PEERS, Arrays
 from support import graphs, litert
 from support.builder import Graph
@@ -27,12 +28,15 @@ class Benchmark:
     name: str
     group: str
     folder: Path
-    fault: Callable[[Arrays], str | None] | None  # None where no reference is stored.
+    fault: Callable[[Arrays], str | None]
     rivals: tuple[str, ...] = LITERT_MODES
     flops: int | None = None
+    # The corpus stores no outputs where LiteRT was found to give garbage. If it still does, it does
+    # not count as running the model.
+    defeats_litert: bool = False
 
 
-def l2_fault(got: Arrays, expected: Arrays, limit: float = _QUANTIZED_ERROR) -> str | None:
+def _l2_fault(got: Arrays, expected: Arrays, limit: float) -> str | None:
     if [x.shape for x in got] != [x.shape for x in expected]:
         return "the outputs have other shapes"
     for index, (ours, theirs) in enumerate(zip(got, expected, strict=True)):
@@ -46,7 +50,15 @@ def l2_fault(got: Arrays, expected: Arrays, limit: float = _QUANTIZED_ERROR) -> 
 
 
 def _against_stored(folder: Path, limit: float) -> Callable[[Arrays], str | None]:
-    return lambda got: l2_fault(got, numbered_arrays(folder, "output"), limit)
+    return lambda got: _l2_fault(got, numbered_arrays(folder, "output"), limit)
+
+
+def _against_reference_kernels(folder: Path) -> Callable[[Arrays], str | None]:
+    def fault(got: Arrays) -> str | None:
+        runner = keel.Runner(keel.Model(folder / "model.tflite"), kernels="reference", threads=1)
+        return _l2_fault(got, runner.run(numbered_arrays(folder, "input")), _QUANTIZED_ERROR)
+
+    return fault
 
 
 def _corpus_group(entry: dict[str, Any]) -> str:
@@ -71,10 +83,12 @@ def corpus() -> list[Benchmark]:
             name,
             _corpus_group(model.entry),
             model.folder,
-            None if model.entry["expect"] == "runs" else model.fault,
+            model.fault if is_stored else _against_reference_kernels(model.folder),
+            defeats_litert=not is_stored,
         )
         for name, model in load_corpus().items()
         if model.entry["expect"] != "refusal"
+        for is_stored in [model.entry["expect"] != "runs"]
     ]
 
 

@@ -1,8 +1,8 @@
 import itertools
 
-import keel
 import pytest
 
+import keel
 from conformance.harness import Tally, all_grids, faults
 
 CASES_PER_GRID = 24  # Without --full.
