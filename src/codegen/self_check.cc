@@ -52,11 +52,14 @@ struct Probe {
     add({kStore, type, operands++, {value}});
   }
 
-  void add_transfers() {
-    for (uint16_t input = 0; input < 8; ++input) {
-      const uint16_t value = load(input);
-      store(value, kTypes[input % 4]);
-      if (input % 4 != 0) store(compute(kToFloat, value));
+  // What is loaded stays alive throughout, and so makes the kernel spill.
+  Probe() {
+    std::array<uint16_t, 8> loaded{};
+    for (size_t input = 0; input < loaded.size(); ++input) loaded[input] = load(input);
+    add_primitives();
+    for (size_t input = 0; input < loaded.size(); ++input) {
+      store(loaded[input], kTypes[input % 4]);
+      if (input % 4 != 0) store(compute(kToFloat, loaded[input]));
     }
   }
 
@@ -100,9 +103,7 @@ bool agree(const std::vector<float>& a, const std::vector<float>& b) {
 
 bool back_end_works(const VectorUnit& unit) {
   if (unit.instruction_set == InstructionSet::kOther) return false;
-  Probe probe;
-  probe.add_transfers();
-  probe.add_primitives();
+  const Probe probe;
   const RegionProgram program = RegionProgram::of(probe.instructions);
   const auto code =
       ExecutableCode::load(assemble(trace_program(program, kScalarInputs), unit.instruction_set));
