@@ -14,8 +14,6 @@
 #include "src/kernels/reference/indexing.h"
 #include "src/kernels/reference/matmul.h"
 #include "src/kernels/reference/mfcc.h"
-#include "src/kernels/reference/indexing.h"
-#include "src/kernels/reference/matmul.h"
 #include "src/kernels/reference/movement.h"
 #include "src/kernels/reference/normalization.h"
 #include "src/kernels/reference/pooling.h"
@@ -30,6 +28,7 @@
 #include "src/kernels/reference/svdf.h"
 #include "src/kernels/reference/view.h"
 #include "src/kernels/simd/quantized/kernels.h"
+#include "src/kernels/simd/detection.h"
 #include "src/kernels/simd/f32/kernels.h"
 #include "src/kernels/simd/gather.h"
 #include "src/kernels/simd/movement.h"
@@ -37,6 +36,11 @@
 #include "src/kernels/simd/elementwise.h"
 #include "src/kernels/simd/reduction.h"
 #include "src/kernels/simd/softmax.h"
+#include "src/kernels/simd/fourier.h"
+#include "src/kernels/simd/indexed_pooling.h"
+#include "src/kernels/simd/nearest_resize.h"
+#include "src/kernels/simd/recurrent/layer.h"
+#include "src/kernels/simd/recurrent/svdf.h"
 
 namespace keel::core {
 
@@ -63,6 +67,12 @@ void add_all_kernels(KernelRegistry& registry) {
   add_simd_elementwise_kernels(registry);
   add_simd_reduction_kernels(registry);
   add_simd_softmax_kernels(registry);
+  add_simd_detection_kernels(registry);
+  add_simd_fourier_kernels(registry);
+  add_simd_indexed_pooling_kernels(registry);
+  add_simd_nearest_resize_kernels(registry);
+  add_simd_recurrent_kernels(registry);
+  add_simd_svdf_kernels(registry);
   add_svdf_kernels(registry);
   add_view_kernels(registry);
   add_embedding_kernels(registry);

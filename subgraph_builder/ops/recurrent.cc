@@ -63,7 +63,7 @@ void validate_types(const NodeView& node) {
 }
 
 void infer_basic_lstm(const NodeView& node, std::span<Shape> outputs) {
-  require(node.input_count() == 5 && outputs.size() >= 4,
+  require(node.input_count() == 5 && outputs.size() == 6,
           "the basic kernel has 5 inputs and 4 outputs");
   require_rank(node.input(0), 2, "the input");
   require_rank(node.input(1), 2, "the state");
@@ -114,7 +114,7 @@ void infer_svdf(const NodeView& node, std::span<Shape> outputs) {
   outputs[1] = state.shape;
 }
 
-// Each row of the input meets every constant matrix once.
+// Each row of the input meets every matrix once.
 uint64_t recurrent_flops(const NodeView& node) {
   uint64_t weights = 0;
   const auto count = [&](size_t index) {
@@ -137,12 +137,19 @@ uint64_t recurrent_flops(const NodeView& node) {
   return 2 * weights * static_cast<uint64_t>(outer_size(input.shape, input.rank() - 1));
 }
 
+constexpr size_t kBasicLstmStates[] = {1, 4};
 constexpr size_t kLstmStates[] = {18, 19};
 constexpr size_t kBidirectionalLstmStates[] = {35, 36, 37, 38};
 constexpr size_t kRnnState[] = {4};
 constexpr size_t kBidirectionalRnnStates[] = {4, 8};
 
 }  // namespace
+
+std::span<const size_t> state_inputs_of(const Node& node, const OpDefinition& definition) {
+  const auto* attributes = node.attributes.find<RecurrentAttributes>();
+  if (attributes != nullptr && attributes->is_basic_lstm) return kBasicLstmStates;
+  return definition.state_inputs;
+}
 
 void define_recurrent_operators(OpTable& table) {
   const auto define = [&](Op op, int max_version, Arity inputs, Arity outputs, auto parse,

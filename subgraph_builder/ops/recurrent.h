@@ -1,5 +1,11 @@
-// LSTM and RNN, their sequence and bidirectional forms, and SVDF. All are described as layers, so
-// that kernels need not know where each operator keeps its operands.
+// LSTM and RNN, their sequence and bidirectional forms, and SVDF. Most are described as layers,
+// so that kernels need not know where each operator keeps its operands. Two are not:
+//   the basic LSTM  input, state, weights [4 * cells, depth + cells], bias and cell state, to
+//   state,
+//                   cell state, input and state side by side, and the sums of the gates, whose
+//                   order is input, cell, forget, output
+//   SVDF            input, feature weights [filters, depth], time weights [filters, memory],
+//                   optional bias, state [batch, filters * memory]
 #pragma once
 
 #include <array>
@@ -42,6 +48,9 @@ struct RecurrentAttributes {
   std::array<std::optional<ValueGrid>, 4> gate_grids;
   std::optional<ValueGrid> hidden_grid;
 };
+
+// Added to the variance in layer normalization.
+inline constexpr float kLstmNormEpsilon = 1e-8F;
 
 // The position of an operand that a node does not have.
 inline constexpr size_t kAbsent = SIZE_MAX;
@@ -111,14 +120,9 @@ std::vector<RecurrentLayer> recurrent_layers(const NodeView& node);
 std::vector<Value> recurrent_operands(const NodeView& node,
                                       const std::vector<RecurrentLayer>& layers);
 
-void define_recurrent_operators(OpTable& table);
+// Those of the definition, except for the basic LSTM, which shares its code with the full one.
+std::span<const size_t> state_inputs_of(const Node& node, const OpDefinition& definition);
 
-// The basic LSTM has one matrix for all gates, in the order input, cell, forget, output.
-//   inputs   input, state, weights [4 * cells, depth + cells], bias, cell state
-//   outputs  state, cell state, input and state side by side, the gates' sums
-// SVDF filters each of its features over the last `memory` steps.
-//   inputs   input, feature weights [filters, depth], time weights [filters, memory], optional
-//   bias,
-//            state [batch, filters * memory]
+void define_recurrent_operators(OpTable& table);
 
 }  // namespace keel::core

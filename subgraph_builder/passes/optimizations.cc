@@ -22,6 +22,7 @@ constexpr const char* kNames[] = {
     "quantized-depthwise",
     "quantized-gemm",
     "simd",
+    "transpose-bias",
     "views",
     "xnnpack",
 };

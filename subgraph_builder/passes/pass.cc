@@ -7,6 +7,7 @@
 #include "subgraph_builder/passes/dead_code.h"
 #include "subgraph_builder/passes/elementwise_fusion.h"
 #include "subgraph_builder/passes/padding_fusion.h"
+#include "subgraph_builder/passes/transpose_bias.h"
 #include "subgraph_builder/passes/views.h"
 #include "weights/base/trace.h"
 
@@ -25,6 +26,7 @@ struct Pass {
 // clang-format off
 constexpr Pass kPipeline[] = {
     {"views", make_views},
+    {"transpose-bias", replace_transpose_bias},
     {"activation-fusion", fuse_clamps},
     {"padding-fusion", fuse_padding},
     {"dead-code", remove_dead_nodes},

@@ -1,5 +1,6 @@
 #include "subgraph_builder/tflite/graph_reader.h"
 
+#include "subgraph_builder/ops/recurrent.h"
 #include "subgraph_builder/ops/registry.h"
 #include "subgraph_builder/ops/sparse.h"
 #include "subgraph_builder/tflite/file_operator.h"
@@ -66,7 +67,7 @@ void GraphReader::read_operator(keel_id id, const OperatorResolver& resolver) {
     node.attributes = CallerOperator{caller->run, caller->user_data, file.custom_options()};
   }
   if (node.op == Op::CUSTOM) node.attributes = CustomAttributes{definition, node.attributes};
-  for (const size_t index : definition->state_inputs) {
+  for (const size_t index : state_inputs_of(node, *definition)) {
     if (index < info.input_count && info.inputs[index] >= 0) {
       node.outputs.push_back(define(info.inputs[index]));
     }

@@ -10,7 +10,7 @@
 namespace keel::core {
 namespace {
 
-// Of equal maxima the first counts, and NaN beats every number.
+// Of equal maxima the first counts, going column by column as XNNPACK does. NaN beats every number.
 void argmax_pool(const PoolGeometry& g, Clamp activation, const KernelCall& call) {
   const int64_t pixels = g.height.output * g.width.output;
   for (int64_t i = 0; i < g.batch * pixels; ++i) {
@@ -23,8 +23,8 @@ void argmax_pool(const PoolGeometry& g, Clamp activation, const KernelCall& call
       const float* window = call.input<float>(0) + corner * g.channels + c;
       float best = window[0];
       int64_t place = rows.tap * g.width.taps + columns.tap;
-      for (int64_t y = 0; y < rows.count; ++y) {
-        for (int64_t x = 0; x < columns.count; ++x) {
+      for (int64_t x = 0; x < columns.count; ++x) {
+        for (int64_t y = 0; y < rows.count; ++y) {
           const float value = window[(y * g.width.input + x) * g.channels];
           if (value <= best || std::isnan(best)) continue;
           best = value;

@@ -14,14 +14,12 @@ namespace {
 
 using Gate = RecurrentLayer::Gate;
 
-constexpr double kNormEpsilon = 1e-8;
-
 double sigmoid(double value) { return 1 / (1 + std::exp(-value)); }
 
 void normalize(double* values, int64_t count) {
   const double mean = std::accumulate(values, values + count, 0.0) / count;
   for (int64_t i = 0; i < count; ++i) values[i] -= mean;
-  const double deviation = std::sqrt(dot_product(values, values, count) / count + kNormEpsilon);
+  const double deviation = std::sqrt(dot_product(values, values, count) / count + kLstmNormEpsilon);
   for (int64_t i = 0; i < count; ++i) values[i] /= deviation;
 }
 
@@ -161,6 +159,8 @@ Kernel basic_lstm(const KernelRequest& node) {
         operands.output(call, 1)[at] = cell;
       }
     }
+    std::copy_n(operands.output(call, 0), batch * cells, operands.output(call, 4));
+    std::copy_n(operands.output(call, 1), batch * cells, operands.output(call, 5));
     operands.store(call);
   };
   return {.run = run, .scratch_bytes = scratch.bytes()};
