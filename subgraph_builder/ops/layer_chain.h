@@ -1,8 +1,15 @@
-// Float convolutions and fully connected layers with the elementwise operators that follow them.
+// The float engine's view of a graph. A layer makes one NHWC image from another, row by row, and
+// applies a few elementwise steps to each result before storing it. In a chain of layers, only a
+// few rows of each image in between exist at a time.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "subgraph_builder/ops/convolution.h"
+#include "subgraph_builder/ops/resize.h"
 
 namespace keel::core {
 
@@ -10,5 +17,48 @@ enum class StepKind : uint8_t { kClamp, kAdd, kMultiply, kPrelu, kHardSwish };
 
 // How many elementwise steps can follow one layer.
 inline constexpr size_t kMaxSteps = 4;
+
+// The index of a node's input, where a layer has none.
+inline constexpr size_t kNoInput = SIZE_MAX;
+
+struct LayerStep {
+  StepKind kind;
+  Clamp bounds;               // For kClamp.
+  size_t operand = kNoInput;  // An input of the node.
+  bool per_pixel = false;     // Otherwise all pixels share one number for each channel.
+  int64_t channels = 0;       // The operand's. kAdd may have fewer than the layer: zeros follow.
+};
+
+enum class LayerKind : uint8_t { kConvolution, kDepthwise, kMaxPool, kAveragePool, kResize };
+
+struct Layer {
+  LayerKind kind;
+  ConvGeometry geometry;  // A resize has only the sizes. FULLY_CONNECTED has one row of pixels.
+  ResizeAttributes resize;
+  size_t filter = kNoInput;  // An input of the node, and a constant.
+  size_t bias = kNoInput;
+  std::vector<LayerStep> steps;
+
+  // Whether it is a convolution that reads only the pixel that it writes.
+  bool is_pointwise() const;
+  int64_t input_row() const { return geometry.width.input * geometry.input_channels; }
+  int64_t output_row() const { return geometry.width.output * geometry.output_channels; }
+  // The terms of each result.
+  int64_t depth() const;
+  // The floats in the filter.
+  int64_t weights() const { return filter == kNoInput ? 0 : depth() * geometry.output_channels; }
+};
+
+// The details of an Op::FUSED node. Input 0 feeds the first layer. The others are depthwise or
+// pointwise.
+struct LayerChain {
+  std::vector<Layer> layers;
+};
+
+// Whether it is a plain 3x3 convolution with channels enough to repay the transforms.
+bool suits_winograd(const Layer& layer);
+
+// The node as a layer, if the engine takes it.
+std::optional<Layer> as_layer(const NodeView& node);
 
 }  // namespace keel::core

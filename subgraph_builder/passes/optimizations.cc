@@ -15,6 +15,9 @@ constexpr const char* kNames[] = {
     "constant-folding",
     "dead-code",
     "elementwise-fusion",
+    "f32-chains",
+    "f32-epilogues",
+    "f32-layers",
     "f32-matmul",
     "in-place",
     "jit",
@@ -24,6 +27,7 @@ constexpr const char* kNames[] = {
     "simd",
     "transpose-bias",
     "views",
+    "winograd",
     "xnnpack",
 };
 // clang-format on

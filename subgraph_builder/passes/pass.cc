@@ -6,6 +6,7 @@
 #include "subgraph_builder/passes/clamp_fusion.h"
 #include "subgraph_builder/passes/dead_code.h"
 #include "subgraph_builder/passes/elementwise_fusion.h"
+#include "subgraph_builder/passes/layer_fusion.h"
 #include "subgraph_builder/passes/padding_fusion.h"
 #include "subgraph_builder/passes/transpose_bias.h"
 #include "subgraph_builder/passes/views.h"
@@ -31,6 +32,7 @@ constexpr Pass kPipeline[] = {
     {"padding-fusion", fuse_padding},
     {"dead-code", remove_dead_nodes},
     // Fusions of whole patterns go here, before elementwise regions take their pieces.
+    {"f32-layers", fuse_layers, Needs::kTunedKernels},
     {"byte-tables", tabulate_byte_functions, Needs::kTunedKernels},
     {"elementwise-fusion", fuse_elementwise, Needs::kTunedKernels},
 };

@@ -130,7 +130,7 @@ void multiply(const Product& product, Range rows, Range columns) {
   if (product.b.by_columns) {
     set.dot_products(product, rows);
   } else if (is_one_pass(product.depth * std::ssize(product.a.segments))) {
-    multiply_pass(set, product, rows, columns, 0);
+    multiply_pass(set, product, rows, columns, product.next_b);
   } else {
     multiply_in_passes(set, product, rows, columns);
   }

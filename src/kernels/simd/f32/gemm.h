@@ -70,6 +70,7 @@ struct Product {
   float* c;
   int64_t c_stride;
   Epilogue epilogue = Epilogue();  // Its operands may lie in C only if is_one_pass().
+  int64_t next_b = 0;  // How far past this B a like one lies that is worth fetching meanwhile.
 };
 
 // Whether a product of this depth, over all its segments, writes each element of C only once.

@@ -98,7 +98,7 @@ void multiply_tiles(const Product& p, const TileGrid& grid) {
         const int64_t end = k + depth;
         for (; k + kDepthUnroll <= end; k += kDepthUnroll, fetch += fetch_step) {
           prefetch(fetch);
-          KEEL_UNROLL for (int i = 0; i < kDepthUnroll; ++i, b += depth_stride) {
+          KEEL_UNROLL for (int i = 0; i < kDepthUnroll; ++i, b = opaque(b + depth_stride)) {
             add_outer_product(tile, a, k + i, b, panel_stride);
           }
         }

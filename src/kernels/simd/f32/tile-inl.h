@@ -36,6 +36,14 @@ inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 
+// Hides a value's history. Otherwise the compiler prepares every multiple of a stride ahead of the
+// loops, and runs out of registers for them: slower than an addition each, to run and to compile.
+template <typename T>
+HWY_INLINE T opaque(T value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
 // Both keep a NaN in `value`. The x86 instructions do so for their second operand.
 HWY_INLINE Vector at_least(Vector value, Vector bound) {
   return HWY_ARCH_X86 ? hn::Max(bound, value) : hn::IfThenElse(hn::Lt(value, bound), bound, value);
@@ -50,15 +58,18 @@ template <int kRows, class Tag>
 HWY_INLINE void store_first(Tag tag, const hn::Vec<Tag> (&rows)[kRows], int64_t count, float* to,
                             int64_t stride) {
   if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) {
-    KEEL_UNROLL for (int r = 0; r < kRows; ++r) hn::StoreN(rows[r], tag, to + r * stride, count);
+    KEEL_UNROLL for (int r = 0; r < kRows; ++r, to = opaque(to + stride)) {
+      hn::StoreN(rows[r], tag, to, count);
+    }
   } else if constexpr (hn::MaxLanes(Tag()) > 1) {
     constexpr hn::Half<Tag> kHalf;
     constexpr int64_t kHalfLanes = hn::MaxLanes(kHalf);
     hn::Vec<hn::Half<Tag>> rest[kRows];
     KEEL_UNROLL for (int r = 0; r < kRows; ++r) rest[r] = hn::LowerHalf(kHalf, rows[r]);
     if ((count & kHalfLanes) != 0) {
-      KEEL_UNROLL for (int r = 0; r < kRows; ++r) {
-        hn::StoreU(rest[r], kHalf, to + r * stride);
+      float* row = to;
+      KEEL_UNROLL for (int r = 0; r < kRows; ++r, row = opaque(row + stride)) {
+        hn::StoreU(rest[r], kHalf, row);
         rest[r] = hn::UpperHalf(kHalf, rows[r]);
       }
       to += kHalfLanes;
@@ -104,8 +115,9 @@ struct Tile {
         store_first<kRows>(kFloats, sums[v], columns - v * kLanes, to + v * kLanes, stride);
         return;
       }
-      KEEL_UNROLL for (int r = 0; r < kRows; ++r) {
-        hn::StoreU(sums[v][r], kFloats, to + r * stride + v * kLanes);
+      float* row = to + v * kLanes;
+      KEEL_UNROLL for (int r = 0; r < kRows; ++r, row = opaque(row + stride)) {
+        hn::StoreU(sums[v][r], kFloats, row);
       }
     }
   }
@@ -127,16 +139,16 @@ struct Tile {
     KEEL_UNROLL for (int v = 0; v < kVectors; ++v) {
       if (columns <= v * kLanes) return;
       const auto present = hn::FirstN(kFloats, std::min(columns - v * kLanes, kLanes));
-      KEEL_UNROLL for (int r = 0; r < kRows; ++r) {
-        sums[v][r] += hn::MaskedLoad(present, kFloats, from + r * stride + v * kLanes);
+      const float* row = from + v * kLanes;
+      KEEL_UNROLL for (int r = 0; r < kRows; ++r, row = opaque(row + stride)) {
+        sums[v][r] += hn::MaskedLoad(present, kFloats, row);
       }
     }
   }
 
   HWY_INLINE void multiply(const float* from, int64_t stride) {
-    KEEL_UNROLL for (int v = 0; v < kVectors; ++v) {
-      KEEL_UNROLL for (int r = 0; r < kRows; ++r) sums[v][r] *=
-          load(from + r * stride + v * kLanes);
+    KEEL_UNROLL for (int r = 0; r < kRows; ++r, from = opaque(from + stride)) {
+      KEEL_UNROLL for (int v = 0; v < kVectors; ++v) sums[v][r] *= load(from + v * kLanes);
     }
   }
 

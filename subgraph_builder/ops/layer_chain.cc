@@ -1,0 +1,135 @@
+#include "subgraph_builder/ops/layer_chain.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "subgraph_builder/ops/matmul.h"
+#include "subgraph_builder/ops/pooling.h"
+#include "subgraph_builder/ops/reduction.h"
+
+namespace keel::core {
+namespace {
+
+WindowGeometry unit_window(int64_t input, int64_t output) { return {input, output, 1, 1, 1, 0, 0}; }
+
+bool is_unit_window(const WindowGeometry& axis) {
+  return axis.taps == 1 && axis.input == axis.output && !axis.is_padded() &&
+         (axis.stride == 1 || axis.input == 1);
+}
+
+bool is_filled_float(const Value& value) {
+  return value.type == DType::kFloat32 && value.elements() > 0;
+}
+
+// Convolutions copy their input into a frame of zeros, which must not dwarf the image.
+bool has_modest_padding(const ConvGeometry& g) {
+  constexpr double kAlwaysModest = 1 << 12;
+  const auto padded = [](const WindowGeometry& axis) {
+    return static_cast<double>(axis.input) + static_cast<double>(axis.pad_before) +
+           static_cast<double>(axis.pad_after);
+  };
+  return padded(g.height) * padded(g.width) <=
+         kAlwaysModest + 4 * static_cast<double>(g.height.input * g.width.input);
+}
+
+std::optional<Layer> weighted(const NodeView& node, LayerKind kind, ConvGeometry g) {
+  const Value& filter = node.input(1);
+  const bool has_bias = node.has_input(2);
+  const bool fits_groups =
+      kind == LayerKind::kDepthwise ? g.input_channels == g.output_channels : g.groups == 1;
+  if (!is_filled_float(filter) || !filter.is_constant() || !fits_groups ||
+      (has_bias && !is_filled_float(node.input(2))) || !has_modest_padding(g)) {
+    return std::nullopt;
+  }
+  // Kernels run along rows, and a single column lies in memory just as a single row does.
+  if (g.width.input == 1 && is_unit_window(g.width)) std::swap(g.height, g.width);
+  // A step that is never taken may be so large that offsets would overflow.
+  for (WindowGeometry* axis : {&g.height, &g.width}) {
+    if (axis->output == 1) axis->stride = 1;
+    if (axis->taps == 1) axis->dilation = 1;
+  }
+  return Layer{.kind = kind, .geometry = g, .filter = 1, .bias = has_bias ? 2 : kNoInput};
+}
+
+std::optional<Layer> fully_connected(const NodeView& node) {
+  if (node.attributes<FullyConnectedAttributes>().shuffled_weights) return std::nullopt;
+  const Shape& weights = node.input(1).shape;
+  const int64_t rows = node.output().elements() / weights[0];
+  return weighted(node, LayerKind::kConvolution,
+                  {1, unit_window(1, 1), unit_window(rows, rows), weights[1], weights[0], 1});
+}
+
+Layer pool(LayerKind kind, const PoolGeometry& g) {
+  return {kind, {g.batch, g.height, g.width, g.channels, g.channels, g.channels}};
+}
+
+std::optional<Layer> spatial_mean(const NodeView& node) {
+  constexpr int64_t kFewestChannels = 8;  // With fewer, lanes would idle.
+  const Shape& in = node.input(0).shape;
+  if (in.size() != 4 || in[3] < kFewestChannels || !node.input(1).is_constant() ||
+      reduced_axes(node) != Shape{1, 2}) {
+    return std::nullopt;
+  }
+  const auto whole = [](int64_t size) { return WindowGeometry{size, 1, size, 1, 1, 0, 0}; };
+  return pool(LayerKind::kAveragePool, {in[0], whole(in[1]), whole(in[2]), in[3]});
+}
+
+Layer resize(const NodeView& node) {
+  const Shape& in = node.input(0).shape;
+  const Shape& out = node.output().shape;
+  return {LayerKind::kResize,
+          {in[0], unit_window(in[1], out[1]), unit_window(in[2], out[2]), in[3], in[3], in[3]},
+          node.attributes<ResizeAttributes>()};
+}
+
+std::optional<Layer> without_steps(const NodeView& node) {
+  switch (node.op()) {
+    case Op::CONV_2D: return weighted(node, LayerKind::kConvolution, conv_geometry(node));
+    case Op::DEPTHWISE_CONV_2D: return weighted(node, LayerKind::kDepthwise, conv_geometry(node));
+    case Op::FULLY_CONNECTED: return fully_connected(node);
+    case Op::MAX_POOL_2D: return pool(LayerKind::kMaxPool, pool_geometry(node));
+    case Op::AVERAGE_POOL_2D: return pool(LayerKind::kAveragePool, pool_geometry(node));
+    case Op::MEAN: return spatial_mean(node);
+    case Op::RESIZE_BILINEAR: return resize(node);
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+bool Layer::is_pointwise() const {
+  return kind == LayerKind::kConvolution && is_unit_window(geometry.height) &&
+         is_unit_window(geometry.width);
+}
+
+int64_t Layer::depth() const {
+  const auto taps = [&](const WindowGeometry& axis) {
+    return filter == kNoInput ? std::min(axis.taps, axis.input) : axis.taps;
+  };
+  return taps(geometry.height) * taps(geometry.width) *
+         (kind == LayerKind::kConvolution ? geometry.input_channels : 1);
+}
+
+bool suits_winograd(const Layer& layer) {
+  constexpr int64_t kFewestChannels = 16;
+  const ConvGeometry& g = layer.geometry;
+  const auto is_plain = [](const WindowGeometry& axis) {
+    return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  return layer.kind == LayerKind::kConvolution && is_plain(g.height) && is_plain(g.width) &&
+         std::min(g.input_channels, g.output_channels) >= kFewestChannels;
+}
+
+std::optional<Layer> as_layer(const NodeView& node) {
+  if (!node.has_input(0) || node.output_count() != 1 || !is_filled_float(node.input(0)) ||
+      !is_filled_float(node.output())) {
+    return std::nullopt;
+  }
+  std::optional<Layer> layer = without_steps(node);
+  if (layer && !node.activation().is_identity()) {
+    layer->steps.push_back({StepKind::kClamp, node.activation()});
+  }
+  return layer;
+}
+
+}  // namespace keel::core

@@ -1,0 +1,180 @@
+"""The float engine against the reference kernels, with each of its switches on and off."""
+
+import itertools
+
+import keel
+import numpy as np
+import pytest
+
+from support.builder import Graph
+from support.tolerance import Tolerance, assert_close
+
+SUMS = Tolerance(relative=1e-5, of_largest=1e-5)
+
+
+def conv(g, x, inputs, outputs, window=(1, 1), *, stride=1, dilation=1, padding="SAME", **options):
+    """A depthwise convolution if `outputs` is None."""
+    shape = (1, *window, inputs) if outputs is None else (outputs, *window, inputs)
+    operands = [x, g.const(g.random(shape) / 4), g.const(g.random((outputs or inputs,)))]
+    return g.op(
+        "CONV_2D" if outputs else "DEPTHWISE_CONV_2D",
+        operands,
+        padding=padding,
+        stride_h=stride,
+        stride_w=stride,
+        dilation_h_factor=dilation,
+        dilation_w_factor=dilation,
+        **options,
+    )
+
+
+def pool(g, kind, x, size, stride, padding="SAME"):
+    window = {"filter_height": size, "filter_width": size, "stride_h": stride, "stride_w": stride}
+    return g.op(kind, [x], padding=padding, **window)
+
+
+def kernels_used(g, outputs, **settings):
+    """Checks the outputs at several thread counts, and returns the names of the plan's kernels."""
+    model = keel.Model(g.build(outputs))
+    expected = keel.Runner(model, kernels="reference").run(g.feeds)
+    for threads in (3, 1):
+        runner = keel.Runner(model, threads=threads, **settings)
+        assert_close(runner.run(g.feeds, profile=True), expected, SUMS)
+    return [step.kernel for step in runner.profile().steps]
+
+
+IMAGES = [(1, 1, 1), (2, 7, 7), (1, 13, 19), (1, 40, 1), (1, 1, 70), (1, 30, 24)]
+WINDOWS = [(1, 1), (3, 3), (5, 5), (2, 3), (7, 1)]
+STEPS = [(1, 1), (2, 1), (3, 1), (1, 2)]
+
+
+@pytest.mark.parametrize("image", IMAGES)
+@pytest.mark.parametrize(
+    ("inputs", "outputs"),
+    [(3, 24), (9, 1), (20, 2), (8, 43), (1, None), (12, None), (67, None)],
+)
+def test_convolutions(image, inputs, outputs):
+    g = Graph()
+    x = g.input(g.random((*image, inputs)))
+    results = [
+        conv(g, x, inputs, outputs, window, stride=stride, dilation=dilation, padding=padding)
+        for window, (stride, dilation), padding in itertools.product(
+            WINDOWS, STEPS, ("SAME", "VALID")
+        )
+        if padding == "SAME" or all(2 * w - 1 <= n for w, n in zip(window, image[1:], strict=True))
+    ]
+    assert all(name.startswith("f32") for name in kernels_used(g, results))
+
+
+@pytest.mark.parametrize("outputs", [None, 10])
+@pytest.mark.parametrize("pads", [(1, 1), (0, 2), (4, 5)])
+def test_explicit_padding(outputs, pads):
+    g = Graph()
+    x = g.input(g.random((1, 9, 10, 12)))
+    padded = g.op("PAD", [x, g.const([(0, 0), pads, pads, (0, 0)], "int32")])
+    assert len(kernels_used(g, [conv(g, padded, 12, outputs, (3, 3), padding="VALID")])) == 1
+
+
+@pytest.mark.parametrize("channels", [3, 16, 53])
+def test_pools_and_resizes(channels):
+    g = Graph()
+    image = g.random((2, 11, 14, channels))
+    image[0, 3, 3, 0], image[1, 6, 7, 1] = np.nan, np.inf
+    x = g.input(image)
+    results = [
+        pool(g, kind, x, size, stride, padding)
+        for kind in ("MAX_POOL_2D", "AVERAGE_POOL_2D")
+        for size, stride, padding in [(2, 2, "SAME"), (3, 2, "VALID"), (20, 3, "SAME")]
+    ]
+    results += [
+        g.op("RESIZE_BILINEAR", [x, g.ints(*size)], **options)
+        for size in [(22, 28), (5, 9), (11, 14)]
+        for options in [{}, {"align_corners": True}, {"half_pixel_centers": True}]
+    ]
+    if channels > 8:
+        results.append(g.op("MEAN", [x, g.ints(1, 2)]))
+    assert all(name.startswith("f32") for name in kernels_used(g, results))
+
+
+def residual_block(g, size):
+    """Convolution, PRELU, the input widened by zero channels, and a clamp."""
+    image = g.random((1, size, size, 12))
+    image[0, 2, 1, 0] = np.nan
+    x = g.input(image)
+    wide = g.op("PAD", [x, g.const([(0, 0), (0, 0), (0, 0), (0, 15)], "int32")])
+    y = g.op("PRELU", [conv(g, x, 12, 27), g.const(g.random((1, 1, 27)))])
+    return g.op("ADD", [wide, y], fused_activation_function="RELU6")
+
+
+def test_epilogue_takes_a_residual_through_channel_padding():
+    g = Graph()
+    y = residual_block(g, 9)
+    assert kernels_used(g, [y]) == ["f32 pointwise"]
+    assert len(kernels_used(g, [y], disabled_optimizations="f32-epilogues")) > 1
+    assert "f32 pointwise" not in kernels_used(g, [y], disabled_optimizations="f32-layers")
+
+
+@pytest.mark.parametrize("depth", [20, 2500])
+def test_epilogue_of_a_product_whose_residual_dies(depth):
+    g = Graph()
+    residual = g.op("ABS", [g.input(g.random((2, 5, 19)))])
+    y = g.op("FULLY_CONNECTED", [g.input(g.random((10, depth))), g.const(g.random((19, depth)))])
+    y = g.op("ADD", [g.op("RESHAPE", [y, g.ints(2, 5, 19)]), residual])
+    y = g.op("MUL", [g.op("HARD_SWISH", [y]), g.const(g.random((19,)))])
+    y = g.op("LEAKY_RELU", [y], alpha=0.3)
+    assert kernels_used(g, [g.op("TRANSPOSE", [y, g.ints(2, 1, 0)])])[1] == "f32 pointwise"
+
+
+@pytest.mark.parametrize(("window", "stride"), [(3, 1), (3, 2), (5, 1), (5, 2), (1, 2), (4, 3)])
+@pytest.mark.parametrize("head", [(1, 1), (3, 3)])
+def test_expand_depthwise_project_run_as_one(window, stride, head):
+    g = Graph()
+    x = g.input(g.random((2, 45, 38, 6)))
+    y = conv(g, x, 6, 36, head, fused_activation_function="RELU6")
+    y = conv(g, g.op("HARD_SWISH", [conv(g, y, 36, None, (window, window), stride=stride)]), 36, 6)
+    y = g.op("ADD", [y, g.input(g.random((2, -(-45 // stride), -(-38 // stride), 6)))])
+    assert kernels_used(g, [y]) == ["f32 layer+depthwise+pointwise"]
+    assert len(kernels_used(g, [y], disabled_optimizations="f32-chains")) == 3
+
+
+@pytest.mark.parametrize(
+    ("image", "inputs", "outputs", "padding"),
+    [
+        ((1, 7, 7), 32, 48, "SAME"),
+        ((2, 14, 15), 17, 21, "SAME"),
+        ((1, 41, 46), 16, 16, "VALID"),
+        ((1, 12, 12), 130, 130, "SAME"),
+    ],
+)
+@pytest.mark.parametrize("special", [1, np.nan, np.inf])
+def test_winograd(image, inputs, outputs, padding, special):
+    g = Graph()
+    values = g.random((*image, inputs))
+    values[0, 4, 0, 3] = special
+    y = conv(g, g.input(values), inputs, outputs, (3, 3), padding=padding)
+    y = g.op("PRELU", [y, g.const(g.random((outputs,)))])
+    assert kernels_used(g, [y]) == ["f32 winograd"]
+    assert kernels_used(g, [y], disabled_optimizations="winograd") == ["f32 convolution"]
+
+
+@pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.parametrize("rows", [1, 5, 40])
+@pytest.mark.parametrize("batches", [((), ()), ((2, 3), ()), ((2, 1), (1, 3)), ((6,), (6,))])
+def test_batch_matmul(constant, rows, batches):
+    g = Graph()
+    results = []
+    for adj_x, adj_y, columns in itertools.product((False, True), (False, True), (1, 45)):
+        a = g.input(g.random((*batches[0], *((33, rows) if adj_x else (rows, 33)))))
+        b = g.random((*batches[1], *((columns, 33) if adj_y else (33, columns))))
+        operands = [a, g.operand(b, constant=constant)]
+        results.append(g.op("BATCH_MATMUL", operands, adj_x=adj_x, adj_y=adj_y))
+    assert "f32 matmul" in kernels_used(g, results)
+    assert "f32 matmul" not in kernels_used(g, results, disabled_optimizations="f32-matmul")
+
+
+@pytest.mark.parametrize("rows", [1, 30])
+def test_fully_connected_with_weights_that_are_inputs(rows):
+    g = Graph()
+    operands = [g.input(g.random(shape)) for shape in [(rows, 50), (21, 50), (21,)]]
+    y = g.op("FULLY_CONNECTED", operands, fused_activation_function="RELU")
+    assert kernels_used(g, [y]) == ["f32 matmul"]
