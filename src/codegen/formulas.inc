@@ -156,9 +156,10 @@ static constexpr float kLargestAngle = 32768;
   r = multiply_add(k, number(-0x1.fbp-11F), r);
   r = multiply_add(k, number(-0x1.51p-21F), r);
   r = multiply_add(k, number(-0x1.0b4612p-33F), r);
-  // The lowest bit of the half turns goes to bit 8, and from there to the sign.
-  r = flip_sign(r,
-                apply(Operation::kToExponent, multiply_add(turns, number(256), number(kRounder))));
+  // The lowest bit of the half turns goes to bit 8, and from there to the sign. A NaN brings other
+  // bits with it, which must not reach the exponent of r.
+  const Lanes parity = multiply_add(turns, number(256), number(kRounder));
+  r = flip_sign(r, sign_of(apply(Operation::kToExponent, parity)));
   const Lanes square = multiply(r, r);
   const Lanes higher =
       polynomial(square, 2.60497973e-06F, -0.000198092603F, 0.00833306182F, -0.166666597F);
