@@ -22,7 +22,8 @@ This page is generated: `build/bin/keel_operator_table > docs/operators.md`.
 - **Backends** are asked in the order given, and the first that takes the operands runs them:
   Keel's `tuned` kernels, `xnnpack`, Keel's `simd` kernels, and the plain `reference` kernel, which
   takes all. `runtime` stands for control flow, state, and shapes that are found only by running.
-  Passes may first fuse an operator with its neighbours. `keel inspect MODEL` shows each choice.
+  An `alias` is read as the equivalent builtin. Passes may first fuse an operator with its
+  neighbours. `keel inspect MODEL` shows each choice.
 
 A model that needs any other operator is refused at load, with a list of all that are missing.
 Callers can register custom operators of their own.
@@ -33,6 +34,7 @@ std::string backends(const OpDefinition& definition) {
   // The kernels of custom operators share one list, so their tiers cannot be told apart.
   if (definition.op == Op::CUSTOM) return "reference";
   const auto entries = KernelRegistry::instance().entries(definition.op);
+  if (entries.empty()) return "alias";
   const auto has = [&](Tier tier) {
     return std::ranges::find(entries, tier, &KernelEntry::tier) != entries.end();
   };
@@ -40,7 +42,7 @@ std::string backends(const OpDefinition& definition) {
   if (has(Tier::kTuned)) names += "tuned, ";
   if (xnnpack_has(definition.op)) names += "xnnpack, ";
   if (has(Tier::kSimd)) names += "simd, ";
-  return names + (has(Tier::kReference) ? "reference" : "runtime");
+  return names + "reference";
 }
 
 std::string types(TypeSet set) {
