@@ -29,11 +29,12 @@
 #include "src/kernels/reference/view.h"
 #include "src/kernels/simd/quantized/kernels.h"
 #include "src/kernels/simd/detection.h"
+#include "src/kernels/simd/conversion.h"
+#include "src/kernels/simd/elementwise.h"
 #include "src/kernels/simd/f32/kernels.h"
 #include "src/kernels/simd/gather.h"
 #include "src/kernels/simd/movement.h"
-#include "src/kernels/simd/conversion.h"
-#include "src/kernels/simd/elementwise.h"
+#include "src/kernels/simd/normalization.h"
 #include "src/kernels/simd/reduction.h"
 #include "src/kernels/simd/softmax.h"
 #include "src/kernels/simd/fourier.h"
@@ -47,6 +48,7 @@ namespace keel::core {
 void add_all_kernels(KernelRegistry& registry) {
   // One line for each family.
   add_region_kernels(registry);
+  add_simd_normalization_kernels(registry);
   add_table_kernels(registry);
   add_f32_kernels(registry);
   add_conversion_kernels(registry);

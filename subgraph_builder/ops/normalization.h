@@ -11,6 +11,9 @@ struct SoftmaxAttributes {
   bool operator==(const SoftmaxAttributes&) const = default;
 };
 
+// L2_NORMALIZATION divides by no less, so that a row of zeros stays one.
+inline constexpr double kLeastL2Norm = 1e-6;
+
 // x * (bias + alpha * the sum of the squares within `radius` of x) ^ -beta
 struct LocalResponseAttributes {
   int64_t radius = 0;

@@ -160,6 +160,10 @@ Objection softmax(const NodeView& node) {
 
 Objection reduction(const NodeView& node) {
   if (!node.input(1).is_constant()) return "XNNPACK needs constant axes";
+  constexpr int64_t kMostTerms = 1 << 15;
+  if (node.input(0).elements() / kMostTerms > node.output().elements()) {
+    return "XNNPACK's sums drift over so many terms";
+  }
   return reduced_axes(node).empty() ? "there is no axis to reduce" : float_only(node);
 }
 
@@ -177,6 +181,17 @@ Objection arithmetic(const NodeView& node) {
                                  is_within(b.scale() / output.scale(), 0x1p-10F, 0x1p8F)
                            : is_within(a.scale() * b.scale() / output.scale(), 0x1p-16F, 0x1p8F);
   return fits ? nullptr : kScales;
+}
+
+Objection prelu(const NodeView& node) {
+  const Value& slopes = node.input(1);
+  const auto is_finite = [](float slope) { return std::isfinite(slope); };
+  if (is_float(slopes) &&
+      (slopes.data == nullptr ||
+       !std::all_of(slopes.as<float>(), slopes.as<float>() + slopes.elements(), is_finite))) {
+    return "XNNPACK makes NaN of -0 unless the slopes are finite";
+  }
+  return arithmetic(node);
 }
 
 Objection leaky_relu(const NodeView& node) {
@@ -212,8 +227,8 @@ Rule rule_for(Op op) {
     case Op::SUB:
     case Op::MUL:
     case Op::DIV:
-    case Op::PRELU:
     case Op::SQUARED_DIFFERENCE: return arithmetic;
+    case Op::PRELU: return prelu;
     case Op::ABS:
     case Op::CEIL:
     case Op::ELU:

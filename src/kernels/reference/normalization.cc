@@ -73,9 +73,8 @@ Kernel log_softmax(const KernelRequest& node) {
 
 Kernel l2_normalization(const KernelRequest& node) {
   return row_kernel(node, 0, [](std::span<double> row) {
-    constexpr double kLeastNorm = 1e-6;  // Part of the operator's definition.
     const double squares = std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
-    const double norm = std::max(std::sqrt(squares), kLeastNorm);
+    const double norm = std::max(std::sqrt(squares), kLeastL2Norm);
     for (double& x : row) x /= norm;
   });
 }

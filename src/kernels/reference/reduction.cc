@@ -168,12 +168,14 @@ struct RunningSum {
       const int64_t rows = std::min(step, length - done);
       const int64_t first = start + (options.reverse ? length - done - rows : done) * width;
       reader.read(call.input(0), first, rows * columns, block);
-      for (int64_t row = 0; row < rows; ++row) {
-        Wide* values = block + (options.reverse ? rows - 1 - row : row) * columns;
-        for (int64_t i = 0; i < columns; ++i) {
-          const Wide before = std::exchange(totals[i], wrapping_add(totals[i], values[i]));
-          values[i] = options.exclusive ? before : totals[i];
+      for (int64_t column = 0; column < columns; ++column) {
+        Wide total = totals[column];
+        for (int64_t row = 0; row < rows; ++row) {
+          Wide& value = block[(options.reverse ? rows - 1 - row : row) * columns + column];
+          const Wide before = std::exchange(total, wrapping_add(total, value));
+          value = options.exclusive ? before : total;
         }
+        totals[column] = total;
       }
       writer.write(block, first, rows * columns, call.output());
     }

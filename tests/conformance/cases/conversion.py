@@ -138,7 +138,7 @@ def dequantized(g, op, dtype, shape, layout, constant):
 )
 def quantized(g, op, origin, dtype, shape, layout):
     x = operand(g, origin, shape, *((-2, 2) if dtype in PACKED else (-30, 30)))
-    y = g.op(op, [x], dtype=dtype, quant=layout_quant(g, dtype, shape, layout))
+    y = g.op(op, [x], shape, dtype, layout_quant(g, dtype, shape, layout))
     divergence = None
     if layout == "blocks":
         divergence = NO_BLOCKS

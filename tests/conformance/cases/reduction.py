@@ -159,7 +159,7 @@ def running(g, op, kind, reduction, exclusive, reverse):
     return g.op(op, inputs, exclusive=exclusive, reverse=reverse)
 
 
-ROWS = [(1,), (300, 2), (3, 21), (2, 3, 4, 17), (2, 1500), (0, 4)]
+ROWS = [(1,), (600, 2), (29, 12), (3, 21), (2, 3, 4, 17), (2, 1500), (0, 4)]
 PROBABILITIES = {
     "qint8": Quant(1 / 256, -128),
     "quint8": Quant(1 / 256),

@@ -114,7 +114,10 @@ def of_integers(g, op, kind, shape):
 
 @grid("GELU", tolerance=CLOSE, kind=["float32", *QUANTIZED], shape=SHAPES)
 def approximate(g, op, kind, shape):
-    return g.op(op, [operand(g, kind, shape)], approximate=True)
+    x = operand(g, kind, shape)
+    expected = x.real * logistic(math.sqrt(8 / math.pi) * (x.real + 0.044715 * x.real**3))
+    y = g.op(op, [x], approximate=True)
+    return Case(y, COARSE_TABLE if kind == "qint16" else None, expected)
 
 
 @grid(*FUNCTIONS, tolerance=CLOSE, dtype=["float32", "float16"], repeats=[1, 7])

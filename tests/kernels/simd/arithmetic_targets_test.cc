@@ -132,7 +132,10 @@ TEST_P(EachTarget, Reductions) {
         expect_agreement(op, {filled(type), axis(index)}, kInt32);
     }
   }
-  for (const Op op : {Op::SOFTMAX, Op::LOG_SOFTMAX}) {
+  for (const Op op : {Op::SOFTMAX, Op::LOG_SOFTMAX, Op::L2_NORMALIZATION}) {
+    Value short_rows = filled(kFloat32);
+    short_rows.shape = {kShape[1], kShape[0]};
+    expect_agreement(op, {short_rows}, kFloat32, SoftmaxAttributes{}, 2e-6F);
     expect_agreement(op, {filled(kFloat32)}, kFloat32, SoftmaxAttributes{}, 2e-6F);
   }
 }

@@ -99,3 +99,12 @@ def test_they_take_large_tensors_and_threads_change_nothing(name):
     assert (plain_backends, backends) == ({"reference"}, {"simd"})
     assert_close(alone, expected, tolerance, quantized=y.quant is not None)
     assert_close(shared, alone)
+
+
+@pytest.mark.parametrize(("off", "backend"), [([], "simd"), (["simd"], "xnnpack")])
+def test_a_softmax_of_short_rows_is_taken_from_xnnpack(off, backend):
+    g = Graph()
+    model = keel.Model(g.build(g.op("SOFTMAX", [operand(g, "float32", (999, 3))], beta=1.0)))
+    runner = keel.Runner(model, disabled_optimizations=off)
+    assert_close(runner.run(g.feeds), run(model, g.feeds, simd=False)[0], CLOSE)
+    assert [step.backend for step in runner.plan().steps] == [backend]
