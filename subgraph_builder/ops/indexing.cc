@@ -83,7 +83,8 @@ void infer_sparse_to_dense(const NodeView& node, std::span<Shape> outputs) {
   const Shape& indices = index_input(node, 0, "the indices").shape;
   require_element(node, 3, "the default value");
   outputs[0] = node.integers(1);
-  require(indices.size() <= 2 && std::ssize(outputs[0]) == (indices.size() == 2 ? indices[1] : 1),
+  require(indices.size() <= 2 && !outputs[0].empty() &&
+              std::ssize(outputs[0]) == (indices.size() == 2 ? indices[1] : 1),
           "indices ", indices, " do not hold coordinates for ", outputs[0]);
   const Value& values = moved_input(node, 2);
   require(values.rank() == 0 || values.elements() == (indices.empty() ? 1 : indices[0]),

@@ -21,6 +21,7 @@ constexpr const char* kNames[] = {
     "f32-matmul",
     "in-place",
     "jit",
+    "narrow-copies",
     "padding-fusion",
     "quantized-depthwise",
     "quantized-gemm",

@@ -2,10 +2,10 @@
 
 import re
 
-import keel
 import numpy as np
 import pytest
 
+import keel
 from support.builder import Graph, Sparse
 
 HUGE = 2**62
@@ -64,7 +64,7 @@ REFUSED = [
     ("FILL", lambda g: [g.ints(-2), g.input(1)], {}, "negative"),
     ("FILL", lambda g: [big(g, [HUGE]), g.input(1)], {"dtype": "int32"}, "limit"),
     ("RANGE", lambda g: [g.input(0), g.input(5), g.input(0)], {}, "does not lead"),
-    ("RANGE", lambda g: [g.input(0.0), g.input(np.nan, "float32"), g.input(1.0)], {}, "does not lead"),
+    ("RANGE", lambda g: [g.input(0.0), g.input(np.nan), g.input(1.0)], {}, "does not lead"),
     ("RANGE", lambda g: [g.input(0.0), g.input(1.0), g.input(-1.0)], {}, "does not lead"),
     ("RANGE", lambda g: [big(g, -(2**63)), big(g, 2**63 - 1), big(g, 1)], {}, "limit"),
     ("BROADCAST_TO", lambda g: [table(g), g.ints(1, 2)], {}, "does not broadcast"),

@@ -1,9 +1,9 @@
 """Copies and gathers that are large enough to be cut into parts and shared between threads."""
 
-import keel
 import numpy as np
 import pytest
 
+import keel
 from support.builder import Graph
 from support.tolerance import assert_close
 
@@ -88,3 +88,21 @@ def test_gather(shape, count, constant):
     x, rows = g.input(g.random(shape)), g.random(count, "int32", 0, shape[1] - 1)
     y = g.op("GATHER", [x, g.operand(rows, constant=constant)], axis=1)
     assert_gives(g, y, [x.data[:, rows]])
+
+
+@pytest.mark.parametrize(
+    ("op", "operand", "options"),
+    [
+        ("TRANSPOSE", [0, 3, 1, 2], {}),
+        ("PAD", [[0, 0], [1, 1], [1, 1], [0, 0]], {}),
+        ("DEPTH_TO_SPACE", None, {"block_size": 2}),
+        ("SPACE_TO_DEPTH", None, {"block_size": 2}),
+    ],
+)
+def test_narrow_copies_can_be_left_to_xnnpack(op, operand, options):
+    g = Graph()
+    inputs = [g.input(g.random((1, 20, 20, 4))), *([g.const(operand)] if operand else [])]
+    model = keel.Model(g.build(g.op(op, inputs, **options)))
+    on, off = keel.Runner(model), keel.Runner(model, disabled_optimizations="narrow-copies")
+    assert_close(on.run(g.feeds), off.run(g.feeds))
+    assert [step.backend for step in (*on.plan().steps, *off.plan().steps)] == ["simd", "xnnpack"]

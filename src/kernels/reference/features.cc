@@ -22,6 +22,7 @@ Kernel lsh_projection(const KernelRequest& node) {
     std::memcpy(call.scratch, call.input<float>(0) + seed, sizeof(float));
     double score = 0;
     for (int64_t i = 0; i < count; ++i) {
+      if (i % 4096 == 0) call.interrupt.check();
       std::copy_n(call.input(1) + i * item_bytes, item_bytes, call.scratch + sizeof(float));
       const auto hash =
           static_cast<int64_t>(farm_fingerprint({call.scratch, sizeof(float) + item_bytes}));
@@ -34,7 +35,6 @@ Kernel lsh_projection(const KernelRequest& node) {
               [sign_bit, is_sparse, bits = is_sparse ? node.input(0).shape[1] : 1,
                count = node.output().elements()](const KernelCall& call) {
                 for (int64_t i = 0; i < count; ++i) {
-                  call.interrupt.check();
                   // The function's number goes above its bits, so that no two functions collide.
                   auto signature = static_cast<uint32_t>(is_sparse ? i : 0);
                   for (int64_t bit = 0; bit < bits; ++bit)

@@ -10,8 +10,6 @@ namespace keel::core {
 // Each of these copies the chunks of some range of sizes. They are inlined into vector code.
 template <int64_t kBytes>
 struct ExactChunk {
-  static constexpr int64_t kSize = kBytes;
-
   [[gnu::always_inline]] static void copy(std::byte* target, const std::byte* source,
                                           int64_t /*bytes*/) {
     std::memcpy(target, source, kBytes);

@@ -1,11 +1,14 @@
 #include "src/kernels/simd/gather.h"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 #include <utility>
 #include <vector>
 
+#include "src/kernels/dequantizing_lookup.h"
 #include "src/kernels/simd/chunk_copy.h"
+#include "src/kernels/simd/vector_values.h"
 #include "src/kernels/slice_indices.h"
 #include "subgraph_builder/ops/indexing.h"
 
@@ -23,16 +26,45 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <typename Chunk>
 void gather_rows(const std::byte* table, const int32_t* rows, int64_t count, int64_t row_bytes,
                  std::byte* target) {
-  if constexpr (requires { Chunk::kSize; }) row_bytes = Chunk::kSize;
-  HWY_UNROLL(8)
+  HWY_UNROLL(2)
   for (int64_t i = 0; i < count; ++i) {
     Chunk::copy(target + i * row_bytes, table + rows[i] * row_bytes, row_bytes);
   }
 }
 
+// Loads and stores bound this loop, so it reads two indices at once and writes four elements. On
+// Zen 3 that takes little more than half the time of the gather instruction.
+template <typename T>
+void gather_elements(const std::byte* table, const int32_t* rows, int64_t count, int64_t row_bytes,
+                     std::byte* target) {
+  const hn::FixedTag<T, 4> d;
+  const hn::Repartition<uint8_t, decltype(d)> bytes;
+  int64_t i = 0;
+  HWY_UNROLL(2)
+  for (; i + 4 <= count; i += 4) {
+    auto vector = hn::Zero(d);
+    for (int lane = 0; lane < 4; ++lane) {
+      uint64_t pair;
+      std::memcpy(&pair, rows + i + lane / 2 * 2, sizeof(pair));
+      T element;
+      std::memcpy(&element, table + static_cast<uint32_t>(pair >> (lane % 2 * 32)) * sizeof(T),
+                  sizeof(T));
+      vector = hn::InsertLane(vector, lane, element);
+    }
+    hn::StoreU(hn::BitCast(bytes, vector), bytes,
+               reinterpret_cast<uint8_t*>(target) + i * sizeof(T));
+  }
+  if (i < count)
+    gather_rows<ExactChunk<sizeof(T)>>(table, rows + i, count - i, row_bytes,
+                                       target + i * row_bytes);
+}
+
 }  // namespace
 
 auto choose_gather(int64_t row_bytes) {
+  if (row_bytes == 1) return &gather_elements<uint8_t>;
+  if (row_bytes == 2) return &gather_elements<uint16_t>;
+  if (row_bytes == 4) return &gather_elements<uint32_t>;
   return visit_chunk(row_bytes, []<typename Chunk>() { return &gather_rows<Chunk>; });
 }
 
@@ -101,8 +133,7 @@ void narrow_indices(const SliceIndices& slices, const std::byte* indices, int32_
 Kernel gather_slices(const KernelRequest& node, const GatherGeometry& g,
                      const SliceIndices& slices) {
   const DType type = node.output().type;
-  if (node.input(g.table_input).type != type || kPackedTypes.contains(type) ||
-      g.limit > std::numeric_limits<int32_t>::max()) {
+  if (kPackedTypes.contains(type) || g.limit > std::numeric_limits<int32_t>::max()) {
     return {};
   }
   const RowGather gather(g, type);
@@ -155,10 +186,17 @@ Kernel gather_nd(const KernelRequest& node) {
                        slices);
 }
 
+Kernel embedding(const KernelRequest& node) {
+  if (node.input(1).type == node.output().type) return gather(node);
+  if (!VectorReader::takes(node.input(1)) || !VectorWriter::takes(node.output())) return {};
+  return dequantizing_lookup<VectorReader, VectorWriter>(node);
+}
+
 }  // namespace
 
 void add_simd_gather_kernels(KernelRegistry& registry) {
-  registry.add_simd({Op::GATHER, Op::EMBEDDING_LOOKUP}, gather);
+  registry.add_simd({Op::GATHER}, gather);
+  registry.add_simd({Op::EMBEDDING_LOOKUP}, embedding);
   registry.add_simd({Op::GATHER_ND}, gather_nd);
 }
 

@@ -1,4 +1,4 @@
-// GATHER, GATHER_ND and EMBEDDING_LOOKUP with threads and vector gathers.
+// GATHER, GATHER_ND and EMBEDDING_LOOKUP with threads and vector stores.
 #pragma once
 
 #include "src/kernels/registry.h"

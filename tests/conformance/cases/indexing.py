@@ -57,7 +57,7 @@ def gather_nd(g, op, dtype, depth, batch):
     x = data(g, (4, 3, 5), dtype)
     indices = coordinates(g, batch, x.shape[:depth], g.rng.choice(INDEX_TYPES))
     y = g.op(op, [x, g.operand(indices, constant=g.rng.random() < 0.5)])
-    return judged(op, x, y, np.asarray(x.data[*np.moveaxis(indices, -1, 0)], x.dtype))
+    return judged(op, x, y, np.asarray(x.data[tuple(np.moveaxis(indices, -1, 0))], x.dtype))
 
 
 @grid("SCATTER_ND", tolerance=EXACT, dtype=[*NUMBERS, "bool"], depth=[1, 2], batch=[(1,), (3, 4)])
@@ -79,7 +79,7 @@ def sparse_to_dense(g, op, dtype, index_rank, one_value):
     x, default = data(g, () if one_value or not index_rank else (3,), dtype), data(g, (), dtype)
     inputs = [g.input(indices, index_type), g.const(shape, index_type), x, default]
     expected = np.full(shape, default.data, x.dtype)
-    expected[*np.reshape(indices, (-1, len(shape))).T] = x.data
+    expected[tuple(np.reshape(indices, (-1, len(shape))).T)] = x.data
     return judged(op, x, g.op(op, inputs, dtype=dtype, quant=x.quant), expected)
 
 
@@ -94,7 +94,7 @@ def dynamic_update_slice(g, op, dtype, update, start):
     x, patch = data(g, (4, 5, 3), dtype), data(g, update, dtype)
     begin = np.clip(start, 0, np.subtract(x.shape, update))
     expected = x.data.copy()
-    expected[*map(slice, begin, begin + update)] = patch.data
+    expected[tuple(map(slice, begin, begin + update))] = patch.data
     y = g.op(op, [x, patch, g.input(start, g.rng.choice(INDEX_TYPES))])
     return judged(op, x, y, expected)
 

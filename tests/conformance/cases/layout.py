@@ -142,7 +142,8 @@ BLOCKS = {
 def to_batch(array, block, margins, value):
     wide = padded(array, [(0, 0), *margins, (0, 0)], value)
     starts = itertools.product(*map(range, block))
-    return np.concatenate([wide[:, *map(slice, at, [None] * len(at), block)] for at in starts])
+    phases = [(slice(None), *map(slice, at, [None] * len(at), block)) for at in starts]
+    return np.concatenate([wide[phase] for phase in phases])
 
 
 @grid("SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND", tolerance=EXACT, dtype=TYPES, blocks=BLOCKS)

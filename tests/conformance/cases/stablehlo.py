@@ -13,8 +13,8 @@ def body(g, kind, dtype):
     return sub.returns(sub.op(kind, [a, b], ()) if kind else b)
 
 
-# The shape of the starts, their coordinate axis and its meaning; the window, the axes that it drops,
-# and where its other axes go.
+# The shape of the starts, their coordinate axis and its meaning; the window, the axes that it
+# drops, and where its other axes go.
 WINDOWS = {
     "rows": ((4, 1), 1, [0], (1, 4, 3), [0], [1, 2]),
     "implicit": ((4,), 1, [1], (5, 1, 3), [1], [0, 2]),

@@ -1,9 +1,9 @@
 """What LiteRT cannot judge: special values in searches, and the state of tables and streams."""
 
-import keel
 import numpy as np
 import pytest
 
+import keel
 from support.builder import Graph
 from support.tolerance import assert_close
 
