@@ -36,7 +36,6 @@
 #include "src/kernels/simd/movement.h"
 #include "src/kernels/simd/normalization.h"
 #include "src/kernels/simd/reduction.h"
-#include "src/kernels/simd/softmax.h"
 #include "src/kernels/simd/fourier.h"
 #include "src/kernels/simd/indexed_pooling.h"
 #include "src/kernels/simd/nearest_resize.h"
@@ -68,7 +67,6 @@ void add_all_kernels(KernelRegistry& registry) {
   add_simd_conversion_kernels(registry);
   add_simd_elementwise_kernels(registry);
   add_simd_reduction_kernels(registry);
-  add_simd_softmax_kernels(registry);
   add_simd_detection_kernels(registry);
   add_simd_fourier_kernels(registry);
   add_simd_indexed_pooling_kernels(registry);
