@@ -82,8 +82,12 @@ def generate(seed):
 def _first_shape(p, theme):
     if theme in ("convolutional", "quantized") or (theme == "mixed" and p.chance(0.5)):
         rows, columns = p.random.choices((1, 2, 3, 4, 5, 7, 8, 12), k=2)
+        if p.chance(0.15):  # Large enough for Winograd, fused layers and threads.
+            return 1, p.choose(13, 16, 29, 33), p.choose(9, 14, 20), p.choose(3, 8, 16, 24, 32)
         return p.choose(1, 1, 2), rows, columns, p.choose(*layers.CHANNELS)
     if theme in ("elementwise", "special values") and p.chance(0.02):
         return 3, 4099  # Large enough to be shared between threads.
+    if theme == "matrix" and p.chance(0.1):
+        return p.choose(1, 2), p.choose(13, 32, 40), p.choose(48, 64, 130)
     outer = p.random.choices((1, 2, 3, 4, 6), k=p.choose(1, 1, 2, 2, 3))
     return *outer, p.choose(*_TAILS[: 10 if len(outer) == 3 else None])

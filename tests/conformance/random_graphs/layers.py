@@ -23,7 +23,7 @@ _WINOGRAD_ERROR = 1e-5
 
 
 def _is_image(x):
-    return is_real(x) and len(x.shape) == 4 and math.prod(x.shape) < 12000
+    return is_real(x) and len(x.shape) == 4 and math.prod(x.shape) < 30_000
 
 
 def _weights(p, x, shape, axis, terms, dtype=None):
@@ -158,7 +158,7 @@ def pool(p):
 
 
 def _is_matrix(x):
-    return is_real(x) and len(x.shape) >= 2 and x.shape[-1] < 300 and math.prod(x.shape) < 4000
+    return is_real(x) and len(x.shape) >= 2 and x.shape[-1] < 300 and math.prod(x.shape) < 12_000
 
 
 def fully_connected(p):

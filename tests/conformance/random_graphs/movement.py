@@ -6,7 +6,7 @@ import numpy as np
 
 from conformance.random_graphs.bounds import moved
 
-_MOST_ELEMENTS = 3000
+_MOST_ELEMENTS = 25_000
 
 
 def _move(p, kind, inputs, function, *parameters, **options):
