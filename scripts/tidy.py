@@ -1,0 +1,79 @@
+"""Runs clang-tidy on those of the given files that have not passed it as they are now.
+
+A whole run takes longer than the build, so each file's content is remembered once it passes. A
+header is checked through a source file that includes it. Delete the cache to check everything.
+"""
+
+import argparse
+import hashlib
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+BUILD = Path("build")
+TIDY = "clang-tidy-19"
+
+
+def included_files(wanted: set[Path]) -> dict[Path, set[Path]]:
+    """For each source file that has been built, which of `wanted` went into it, itself included."""
+    listing = subprocess.run(
+        ["ninja", "-C", BUILD, "-t", "deps"], capture_output=True, text=True, check=True
+    ).stdout
+    root = Path.cwd()
+    units: dict[Path, set[Path]] = {}
+    for record in listing.split("\n\n"):
+        target, *lines = record.strip().split("\n")
+        if target.startswith("deps/") or not lines:
+            continue
+        source, *headers = (
+            Path(os.path.relpath(root / BUILD / line.strip(), root))
+            for line in lines
+            if not line.strip().startswith("/usr/")
+        )
+        if source.exists() and not source.is_relative_to(BUILD) and source.parts[0] != "..":
+            units[source] = {source, *headers} & wanted
+    return units
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("files", type=Path, nargs="+")
+    args = parser.parse_args()
+    args.cache.mkdir(parents=True, exist_ok=True)
+    rules = Path(".clang-tidy").read_bytes()
+    stamps = {
+        path: args.cache / hashlib.sha256(rules + bytes(path) + path.read_bytes()).hexdigest()
+        for path in args.files
+    }
+    units = included_files({path for path, stamp in stamps.items() if not stamp.exists()})
+
+    chosen = [source for source, covered in units.items() if source in covered]
+    covered = set().union(*(units[source] for source in chosen))
+    for source in sorted(units, key=lambda source: -len(units[source])):
+        if units[source] - covered:
+            chosen.append(source)
+            covered |= units[source]
+    for path, stamp in stamps.items():
+        if path not in covered and not stamp.exists():
+            print(f"{path}: not part of this build, so clang-tidy cannot check it")
+
+    def check(source: Path) -> bool:
+        done = subprocess.run(
+            [TIDY, "-p", BUILD, "--quiet", source], capture_output=True, text=True, check=False
+        )
+        if done.returncode != 0:
+            print(done.stdout or done.stderr, flush=True)
+            return False
+        for path in units[source]:
+            stamps[path].touch()
+        return True
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return 0 if all(list(pool.map(check, chosen))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
