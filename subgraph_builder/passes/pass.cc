@@ -4,11 +4,15 @@
 
 #include "subgraph_builder/passes/byte_tables.h"
 #include "subgraph_builder/passes/clamp_fusion.h"
+#include "subgraph_builder/passes/common_subexpressions.h"
+#include "subgraph_builder/passes/constant_products.h"
 #include "subgraph_builder/passes/dead_code.h"
 #include "subgraph_builder/passes/elementwise_fusion.h"
 #include "subgraph_builder/passes/layer_fusion.h"
 #include "subgraph_builder/passes/padding_fusion.h"
+#include "subgraph_builder/passes/product_batching.h"
 #include "subgraph_builder/passes/transpose_bias.h"
+#include "subgraph_builder/passes/transposes.h"
 #include "subgraph_builder/passes/views.h"
 #include "weights/base/trace.h"
 
@@ -26,13 +30,18 @@ struct Pass {
 
 // clang-format off
 constexpr Pass kPipeline[] = {
+    {"transposes", fold_transposes},
+    {"constant-products", lower_constant_products},
     {"views", make_views},
     {"transpose-bias", replace_transpose_bias},
+    {"common-subexpressions", merge_common_subexpressions},
+    {"dead-code", remove_dead_nodes},
     {"activation-fusion", fuse_clamps},
     {"padding-fusion", fuse_padding},
-    {"dead-code", remove_dead_nodes},
+    {"product-batching", batch_products},
     // Fusions of whole patterns go here, before elementwise regions take their pieces.
     {"f32-layers", fuse_layers, Needs::kTunedKernels},
+    {"dead-code", remove_dead_nodes},
     {"byte-tables", tabulate_byte_functions, Needs::kTunedKernels},
     {"elementwise-fusion", fuse_elementwise, Needs::kTunedKernels},
 };

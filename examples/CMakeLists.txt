@@ -1,0 +1,5 @@
+add_executable(example_run_model run_model.c)
+target_link_libraries(example_run_model PRIVATE keel::keel)
+
+add_executable(example_profile_model profile_model.cc)
+target_link_libraries(example_profile_model PRIVATE keel::keel)

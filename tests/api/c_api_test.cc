@@ -1,0 +1,126 @@
+// What only a C caller can get wrong or observe. Behaviour is tested through Python.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <cfenv>
+#include <vector>
+
+#include "keel/keel.hpp"
+#include "tests/support/allocation_counter.h"
+
+namespace keel {
+namespace {
+
+using ::testing::HasSubstr;
+
+Runner ready_runner(const RunnerOptions& options) {
+  Runner runner(Model(KEEL_EXAMPLE_MODEL), options);
+  for (size_t i = 0; i < runner.input_count(); ++i) {
+    std::ranges::fill(runner.input_buffer<float>(i), 0.5F);
+  }
+  return runner;
+}
+
+std::vector<float> result(Runner& runner) {
+  runner.run();
+  const auto values = runner.output(0).values<float>();
+  return {values.begin(), values.end()};
+}
+
+TEST(CApi, AWarmRunAllocatesNothing) {
+  if (!test::can_count_allocations()) GTEST_SKIP() << "a sanitizer owns the allocator";
+  for (const keel_kernels kernels :
+       {KEEL_KERNELS_AUTO, KEEL_KERNELS_XNNPACK, KEEL_KERNELS_REFERENCE}) {
+    for (const int32_t threads : {1, 2}) {
+      const Workspace workspace;
+      Runner first =
+          ready_runner({.threads = threads, .kernels = kernels, .workspace = workspace.get()});
+      Runner second = ready_runner({.threads = threads, .workspace = workspace.get()});
+      const auto run_both = [&] {
+        first.run();
+        second.run();
+      };
+      EXPECT_GT(test::count_allocations(run_both), 0U);
+      EXPECT_EQ(test::count_allocations(run_both), 0U) << "kernels " << kernels;
+    }
+  }
+}
+
+TEST(CApi, ABadBindingChangesNothing) {
+  Runner runner = ready_runner({});
+  const std::vector<float> expected = result(runner);
+  std::vector<float> input(runner.input(0).values<float>().size(), 1.0F);
+  std::vector<float> output(expected.size() + 1);
+  const keel_binding good{false, 0, input.data(), input.size() * sizeof(float)};
+  const size_t output_bytes = expected.size() * sizeof(float);
+  const std::array<std::pair<keel_binding, const char*>, 4> cases{{
+      {{true, 0, output.data(), output_bytes - 1}, "its buffer has"},
+      {{true, 0, reinterpret_cast<char*>(output.data()) + 1, output_bytes}, "not aligned"},
+      {{true, 0, input.data() + 1, output_bytes}, "overlap"},
+      {{true, 7, output.data(), output_bytes}, "no output 7"},
+  }};
+  for (const auto& [bad, message] : cases) {
+    const std::array bindings{good, bad};
+    EXPECT_EQ(keel_runner_bind(runner.get(), bindings.data(), bindings.size()),
+              KEEL_INVALID_ARGUMENT);
+    EXPECT_THAT(keel_last_error(), HasSubstr(message));
+    EXPECT_EQ(result(runner), expected);
+  }
+  runner.bind({&good, 1});
+  EXPECT_NE(result(runner), expected);
+}
+
+TEST(CApi, OptionStructsMayBeOlderOrNewer) {
+  const Model model(KEEL_EXAMPLE_MODEL);
+  struct {
+    keel_runner_options known;
+    size_t future;
+  } options{{.threads = 3}, 0};
+  const auto threads_with = [&](size_t struct_size) {
+    options.known.struct_size = struct_size;
+    keel_runner* runner = nullptr;
+    keel_runner_create(model.get(), &options.known, &runner);
+    const int32_t threads = keel_runner_threads(runner);
+    keel_runner_release(runner);
+    return threads;
+  };
+  EXPECT_EQ(threads_with(sizeof(options)), 3);
+  EXPECT_EQ(threads_with(offsetof(keel_runner_options, threads)), Runner(model).threads());
+  EXPECT_EQ(threads_with(0), 0);
+  EXPECT_THAT(keel_last_error(), HasSubstr("KEEL_INIT"));
+  options.future = 1;
+  EXPECT_EQ(threads_with(sizeof(options)), 0);
+  EXPECT_THAT(keel_last_error(), HasSubstr("does not have"));
+}
+
+TEST(CApi, AnOlderResultStructIsNotOverrun) {
+  keel_model_info info{.struct_size = offsetof(keel_model_info, signature_count),
+                       .signature_count = 77};
+  ASSERT_EQ(keel_model_describe(Model(KEEL_EXAMPLE_MODEL).get(), &info), KEEL_OK);
+  EXPECT_EQ(info.subgraph_count, 1U);
+  EXPECT_EQ(info.signature_count, 77U);
+}
+
+TEST(CApi, NullIsAnErrorAndNoCrash) {
+  keel_model* model = nullptr;
+  EXPECT_EQ(keel_model_open(nullptr, nullptr, &model), KEEL_INVALID_ARGUMENT);
+  EXPECT_EQ(keel_model_open(KEEL_EXAMPLE_MODEL, nullptr, nullptr), KEEL_INVALID_ARGUMENT);
+  EXPECT_EQ(keel_runner_run(nullptr, nullptr), KEEL_INVALID_ARGUMENT);
+  EXPECT_EQ(keel_runner_set_input(ready_runner({}).get(), 0, nullptr), KEEL_INVALID_ARGUMENT);
+}
+
+TEST(CApi, TheCallersFloatingPointModeIsIgnoredAndKept) {
+  Runner runner = ready_runner({.threads = 1});
+  const std::vector<float> expected = result(runner);
+  std::fesetround(FE_UPWARD);
+  EXPECT_EQ(result(runner), expected);
+  EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+  const volatile float tiny = 1e-38F;
+  EXPECT_GT(tiny / 4, 0.0F) << "denormals are still flushed";
+}
+
+}  // namespace
+}  // namespace keel

@@ -1,0 +1,303 @@
+"""The traps of the pinned XNNPACK. Each test would fail if lowering fell into one."""
+
+import numpy as np
+import pytest
+
+import keel
+from support import graphs
+from support.builder import Graph, Quant
+from support.running import backends, checked, profiled, runner_for
+from support.tolerance import Tolerance, assert_close
+
+XNNPACK = {"kernels": "xnnpack"}
+HYBRID = Tolerance(
+    of_largest=0.02
+)  # XNNPACK quantizes the activations, and the reference does not.
+INFINITY, NAN = np.inf, np.nan
+
+
+def on_xnnpack(content, inputs, *tolerance, **options):
+    profile = checked(content, inputs, *tolerance, **XNNPACK, **options)
+    assert set(backends(profile)) == {"xnnpack"}
+    return profile
+
+
+def declined(content, inputs, reason, **options):
+    profile = checked(content, inputs, **XNNPACK, **options)
+    assert "xnnpack" not in backends(profile)
+    assert reason in profile.steps[0].reason
+
+
+def window(size, stride, padding="SAME"):
+    return {"filter_height": size, "filter_width": size, **strided(stride, padding)}
+
+
+def strided(stride, padding="SAME"):
+    return {"stride_h": stride, "stride_w": stride, "padding": padding}
+
+
+def test_partitions_are_capped_and_survive_our_kernels_between_their_nodes():
+    content, inputs = graphs.make("ping_pong", size=1200)
+    profile = checked(content, inputs, **XNNPACK)
+    sizes = np.bincount([step.partition for step in profile.steps if step.partition is not None])
+    assert sizes.tolist() == [256, 256, 88]
+
+
+@pytest.mark.parametrize("kind", ["FULLY_CONNECTED", "CONV_2D"])
+def test_nodes_that_share_dynamic_range_weights_keep_their_own_bias(kind):
+    g = Graph()
+    is_conv = kind == "CONV_2D"
+    x = g.input(g.random((1, 2, 2, 16)))
+    shape = (8, 1, 1, 16) if is_conv else (8, 16)
+    weights = g.const(g.random(shape, "int8", -127), quant=Quant([0.01] * 8))
+    options = strided(1) if is_conv else {}
+    biases = [g.const(np.full(8, bias, "float32")) for bias in (0, 50)]
+    on_xnnpack(g.build([g.op(kind, [x, weights, b], **options) for b in biases]), g.feeds, HYBRID)
+
+
+def test_nodes_that_share_quantized_weights_keep_their_own_zero_points_and_scales():
+    g = Graph()
+    weights = g.const(g.random((8, 16), "int8", -127), quant=Quant(0.01))
+    outputs = [
+        g.op(
+            "FULLY_CONNECTED",
+            [g.input(g.random((2, 16), "int8"), quant=given), weights],
+            quant=made,
+        )
+        for given in (Quant(0.1, 0), Quant(0.1, 40))
+        for made in (Quant(0.5), Quant(1.0))
+    ]
+    on_xnnpack(g.build(outputs), g.feeds, quantized=True)
+
+
+def test_one_buffer_read_in_two_shapes_is_packed_twice():
+    g = Graph()
+    weights = g.const(g.random((32, 64)))
+    swapped = g.tensor((64, 32))
+    swapped.table.buffer = weights.table.buffer
+    products = [
+        g.op("FULLY_CONNECTED", [g.input(g.random((1, depth))), matrix])
+        for depth, matrix in ((64, weights), (32, swapped))
+    ]
+    on_xnnpack(g.build(products), g.feeds)
+
+
+@pytest.mark.parametrize("kind", ["CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"])
+@pytest.mark.parametrize("choice", ["auto", "xnnpack"])
+def test_weights_are_packed_once_for_all_nodes_plans_and_runners(kind, choice):
+    shape = {
+        "CONV_2D": (64, 3, 3, 64),
+        "DEPTHWISE_CONV_2D": (1, 3, 3, 64),
+        "FULLY_CONNECTED": (64, 64),
+    }[kind]
+
+    def model(uses):
+        g = Graph()
+        weights, y = g.const(g.random(shape) / 64), g.input(g.random((1, 4, 4, 64)))
+        for _ in range(uses):
+            y = g.op(kind, [y, weights], **({} if len(shape) == 2 else strided(1)))
+        return keel.Model(g.build([y]))
+
+    def weight_bytes(loaded, batch=1):
+        runner = keel.Runner(loaded, kernels=choice, threads=1)
+        runner.run(np.ones((batch, 4, 4, 64), "float32"))
+        return runner.memory().weight_bytes
+
+    once, shared = weight_bytes(model(1)), model(5)
+    assert once >= 4 * np.prod(shape)
+    assert [weight_bytes(shared) for _ in range(8)] == [once] * 8
+    if choice == "xnnpack":  # Keel's own kernels may choose another layout for another shape.
+        assert weight_bytes(shared, batch=2) == once
+
+
+@pytest.mark.parametrize("clamp", ["RELU6", "RELU_N1_TO_1"])
+def test_a_clamp_after_a_padded_convolution_leaves_its_padding_alone(clamp):
+    g = Graph()
+    y = g.op(
+        "CONV_2D", [g.input(g.random((1, 5, 5, 2))), g.const(g.random((3, 3, 3, 2)))], **strided(1)
+    )
+    on_xnnpack(g.build([g.op(clamp, [y])]), g.feeds, disabled_optimizations=["activation-fusion"])
+
+
+def test_an_operand_that_starts_to_broadcast_after_a_resize():
+    g = Graph()
+    a, b = g.input(g.random((4, 8))), g.input(g.random((4, 8)))
+    content = g.build([g.op("NEG", [g.op("ADD", [g.op("ABS", [a]), g.op("ABS", [b])])])])
+    runner = runner_for(content, **XNNPACK)
+    runner.run(g.feeds)
+    assert_close(runner.run([a.data[:1], b.data]), [-(abs(a.data[:1]) + abs(b.data))])
+
+
+def test_same_padding_with_a_stride_larger_than_the_window():
+    g = Graph()
+    x = g.input(g.random((1, 8, 8, 2)))
+    on_xnnpack(
+        g.build([g.op("CONV_2D", [x, g.const(g.random((3, 2, 2, 2)))], **strided(4))]), g.feeds
+    )
+    for pool in ("AVERAGE_POOL_2D", "MAX_POOL_2D"):
+        g = Graph()
+        declined(g.build([g.op(pool, [g.input(x.data)], **window(2, 4))]), g.feeds, "window")
+
+
+def test_a_kernel_larger_than_its_input():
+    g = Graph()
+    x, weights = g.input(g.random((1, 2, 2, 3))), g.const(g.random((4, 5, 5, 3)))
+    on_xnnpack(g.build([g.op("CONV_2D", [x, weights], **strided(1))]), g.feeds)
+
+
+def test_a_transposed_convolution_with_an_output_smaller_than_its_stride():
+    g = Graph()
+    x, weights = g.input(g.random((1, 1, 1, 3))), g.const(g.random((2, 4, 4, 3)))
+    y = g.op("TRANSPOSE_CONV", [g.ints(1, 2, 2, 2), weights, x], dtype="float32", **strided(4))
+    declined(g.build([y]), g.feeds, "window")
+
+
+def test_a_split_whose_first_output_is_unused():
+    g = Graph()
+    x = g.input(g.random((3, 4)))
+    halves = g.op("SPLIT", [g.const(1, "int32"), x], outputs=[g.like(x), g.like(x)], num_splits=2)
+    outputs, _ = profiled(g.build([g.op("NEG", [halves[1]])]), g.feeds, **XNNPACK)
+    assert_close(outputs, [-x.data[:, 2:]])
+
+
+def test_a_larger_batch_of_smaller_images_with_dynamic_range_weights():
+    g = Graph()
+    weights = g.const(g.random((4, 1, 1, 3), "int8", -127), quant=Quant([0.01] * 4))
+    content = g.build([g.op("CONV_2D", [g.input(g.random((1, 16, 16, 3))), weights], **strided(1))])
+    runner, batch = runner_for(content, **XNNPACK), g.random((64, 1, 1, 3))
+    runner.run(g.feeds)
+    assert_close(runner.run(batch), runner_for(content, kernels="reference").run(batch), HYBRID)
+
+
+def test_signed_weights_with_a_zero_point():
+    g = Graph()
+    x = g.input(g.random((2, 8), "int8"), quant=Quant(0.1))
+    weights = g.const(g.random((4, 8), "int8"), quant=Quant(0.01, 20))
+    declined(
+        g.build([g.op("FULLY_CONNECTED", [x, weights], quant=Quant(0.5))]), g.feeds, "zero point"
+    )
+
+
+@pytest.mark.parametrize("choice", ["auto", "xnnpack"])
+def test_requantization_scales_that_xnnpack_refuses(choice):
+    g = Graph()
+    x = g.input(np.array([1, 0, -1, 2], "int8").reshape(1, 2, 2, 1), quant=Quant(1.0))
+    weights = g.const(np.ones((3, 1, 1, 1), "int8"), quant=Quant([300.0, 1e-10, 1.0]))
+    content = g.build([g.op("CONV_2D", [x, weights], quant=Quant(1.0), **strided(1))])
+    expected = np.array([[127, 0, 1], [0, 0, 0], [-128, 0, -1], [127, 0, 2]], "int8")
+    assert_close(runner_for(content, kernels=choice).run(g.feeds), [expected.reshape(1, 2, 2, 3)])
+
+
+@pytest.mark.parametrize(("kind", "scale"), [("ADD", 1e-4), ("ADD", 2000.0), ("MUL", 1e-6)])
+def test_scale_ratios_that_xnnpack_only_asserts(kind, scale):
+    g = Graph()
+    a, b = (g.input(g.random((16,), "int8"), quant=Quant(0.1)) for _ in range(2))
+    declined(g.build([g.op(kind, [a, b], quant=Quant(scale))]), g.feeds, "scales")
+
+
+def test_a_requantizing_ratio_is_not_rounded_to_a_256th():
+    g = Graph()
+    x = g.input(np.array([127, -128], "int8"), quant=Quant(0.0137))
+    outputs, _ = profiled(g.build([g.op("QUANTIZE", [x], quant=Quant(0.1))]), g.feeds, **XNNPACK)
+    assert outputs[0].tolist() == [17, -18]
+
+
+def test_a_transposed_first_operand():
+    g = Graph()
+    a, b = g.input(g.random((2, 4, 4))), g.input(g.random((2, 4, 4)))
+    declined(g.build([g.op("BATCH_MATMUL", [a, b], adj_x=True)]), g.feeds, "transposed")
+
+
+def test_more_than_six_dimensions():
+    g = Graph()
+    x = g.input(g.random((2,) * 7))
+    declined(g.build([g.op("ADD", [x, x])]), g.feeds, "6 dimensions")
+
+
+def test_a_sum_over_an_empty_axis_is_zero():
+    g = Graph()
+    content = g.build([g.op("SUM", [g.input(np.zeros((3, 0), "float32")), g.ints(1)])])
+    assert profiled(content, g.feeds, **XNNPACK)[0][0].tolist() == [0, 0, 0]
+
+
+def test_int32_is_moved_clamped_and_divided_as_the_format_says():
+    g = Graph()
+    x = g.input(np.array([[-7, 7], [9, -9]], "int32"))
+    outputs = [
+        g.op("TRANSPOSE", [x, g.ints(1, 0)]),
+        g.op("CONCATENATION", [x, x], axis=1),
+        g.op("ADD", [x, x], fused_activation_function="RELU6"),
+        g.op("DIV", [x, g.ints(-2)]),
+        g.op("FLOOR_MOD", [x, g.ints(-2)]),
+    ]
+    got = [each.tolist() for each in runner_for(g.build(outputs), **XNNPACK).run(g.feeds)]
+    assert got == [
+        [[-7, 9], [7, -9]],
+        [[-7, 7, -7, 7], [9, -9, 9, -9]],
+        [[0, 6], [6, 0]],
+        [[3, -3], [-4, 4]],
+        [[-1, -1], [-1, -1]],
+    ]
+
+
+@pytest.mark.parametrize("choice", ["auto", "xnnpack"])
+@pytest.mark.parametrize(
+    ("kind", "given", "expected"),
+    [
+        ("RSQRT", [0, INFINITY], [INFINITY, 0]),
+        ("SQRT", [INFINITY, 3e38], [INFINITY, 3e38**0.5]),
+        ("LOG", [INFINITY, NAN, 0], [INFINITY, NAN, -INFINITY]),
+        ("LOGISTIC", [3e38, -3e38, INFINITY, NAN], [1, 0, 1, NAN]),
+        ("TANH", [3e38, -INFINITY, NAN], [1, -1, NAN]),
+        ("RELU6", [NAN, INFINITY], [NAN, 6]),
+        ("HARD_SWISH", [INFINITY, NAN], [INFINITY, NAN]),
+        ("GELU", [INFINITY, NAN], [INFINITY, NAN]),
+    ],
+)
+def test_special_values_in_the_vector_body_and_the_tail(kind, given, expected, choice):
+    g = Graph()
+    content = g.build([g.op(kind, [g.input(np.resize(np.float32(given), 67))])])
+    outputs = runner_for(content, kernels=choice).run(g.feeds)
+    assert_close(outputs, [np.resize(np.float32(expected), 67)], Tolerance(relative=1e-6))
+
+
+@pytest.mark.parametrize("choice", ["auto", "xnnpack"])
+@pytest.mark.parametrize("outputs", [2, 40])
+def test_nan_times_zero_is_nan_in_a_product(outputs, choice):
+    g = Graph()
+    x = g.input(np.array([[1, NAN, 1]], "float32"))
+    content = g.build([g.op("FULLY_CONNECTED", [x, g.const(np.zeros((outputs, 3), "float32"))])])
+    assert np.isnan(runner_for(content, kernels=choice).run(g.feeds)[0]).all()
+
+
+@pytest.mark.parametrize("choice", ["auto", "xnnpack"])
+def test_a_mask_of_minus_infinity_gives_exact_zeros(choice):
+    g = Graph()
+    content = g.build([g.op("SOFTMAX", [g.input(np.float32([[1, -INFINITY, 1]]))], beta=1.0)])
+    assert runner_for(content, kernels=choice).run(g.feeds)[0].tolist() == [[0.5, 0, 0.5]]
+
+
+def test_scratch_memory_survives_growth_and_trimming_by_another_runner():
+    def model(size):
+        g = Graph()
+        x = g.input(g.random((size, 64)))
+        weights = g.const(g.random((8, 64), "int8", -127), quant=Quant(0.01))
+        return g.build([g.op("FULLY_CONNECTED", [x, weights])]), g.feeds
+
+    workspace = keel.Workspace()
+    (small, small_inputs), (large, large_inputs) = model(2), model(4096)
+    first = runner_for(small, workspace=workspace, **XNNPACK)
+    expected = first.run(small_inputs)
+    runner_for(large, workspace=workspace, **XNNPACK).run(large_inputs)
+    assert workspace.bytes >= 4096 * 64
+    assert_close(first.run(), expected)
+    workspace.trim()
+    assert workspace.bytes == 0
+    assert_close(first.run(), expected)
+
+
+def test_switching_xnnpack_off():
+    content, inputs = graphs.make("gpu_refused")
+    assert "xnnpack" in backends(checked(content, inputs, **XNNPACK))
+    off = checked(content, inputs, disabled_optimizations=["xnnpack"], **XNNPACK)
+    assert "xnnpack" not in backends(off)
