@@ -1,7 +1,11 @@
 #include "src/kernels/simd/vector_values.h"
 
+#include <algorithm>
+#include <bit>
+#include <limits>
 #include <type_traits>
 
+#include "src/kernels/reference/scalar_math.h"
 #include "subgraph_builder/graph/narrow_float.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -104,8 +108,8 @@ HWY_INLINE void store_floats(Floats x, T* to, int64_t count) {
   }
 }
 
-template <typename T, bool kScaled = false>
-void store(const float* values, int64_t first, int64_t count, float scale, float zero_point,
+template <typename T>
+void store(const float* values, int64_t first, int64_t count, float /*scale*/, float /*zero_point*/,
            Clamp activation, void* data) {
   T* to = static_cast<T*>(data) + first;
   const bool clamps = !activation.is_identity();
@@ -114,11 +118,32 @@ void store(const float* values, int64_t first, int64_t count, float scale, float
   for_each_lanes(kFloats, count, [&](int64_t i, int64_t n) KEEL_LANES_BODY {
     Floats x = load_first(kFloats, values + i, n);
     if (clamps) x = hn::IfThenElse(hn::IsNaN(x), x, hn::Clamp(x, low, high));
-    if constexpr (kScaled) x = hn::Round(hn::Div(x, hn::Set(kFloats, scale)));
-    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
-      x = hn::Add(hn::IfThenZeroElse(hn::IsNaN(x), x), hn::Set(kFloats, zero_point));
-    }
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>)
+      x = hn::IfThenZeroElse(hn::IsNaN(x), x);
     store_floats(x, to + i, n);
+  });
+}
+
+template <typename T>
+void quantize(const float* values, int64_t first, int64_t count, float scale, float zero_point,
+              Clamp activation, void* data) {
+  // Next to this number floats are 1 apart, so adding it rounds, and leaves the integer in the low
+  // bits.
+  constexpr float kRounder = 0x1.8p23F;
+  const auto steps_within_type = [&](float real) {
+    using Limits = std::numeric_limits<T>;
+    return clamp_keeping_nan(real / scale, Limits::min() - zero_point, Limits::max() - zero_point);
+  };
+  const Floats low = hn::Set(kFloats, steps_within_type(activation.min));
+  const Floats high = hn::Set(kFloats, steps_within_type(activation.max));
+  const auto bias =
+      hn::Set(kInts, std::bit_cast<int32_t>(kRounder) - static_cast<int32_t>(zero_point));
+  T* to = static_cast<T*>(data) + first;
+  for_each_lanes(kFloats, count, [&](int64_t i, int64_t n) KEEL_LANES_BODY {
+    const Floats steps = hn::Div(load_first(kFloats, values + i, n), hn::Set(kFloats, scale));
+    const Floats bounded = hn::IfThenZeroElse(hn::IsNaN(steps), hn::Clamp(steps, low, high));
+    const auto rounded = hn::BitCast(kInts, hn::Add(bounded, hn::Set(kFloats, kRounder)));
+    store_first(hn::DemoteTo(Narrow<T>(), hn::Sub(rounded, bias)), Narrow<T>(), to + i, n);
   });
 }
 
@@ -149,9 +174,9 @@ VectorWriter::Store find_store(DType type, bool scaled) {
     case DType::kFloat16: return kHasFloat16 ? store<Float16> : nullptr;
     case DType::kBFloat16: return store<BFloat16>;
     case DType::kBool: return scaled ? nullptr : store<bool>;
-    case DType::kInt8: return scaled ? store<int8_t, true> : store<int8_t>;
-    case DType::kUint8: return scaled ? store<uint8_t, true> : store<uint8_t>;
-    case DType::kInt16: return scaled ? store<int16_t, true> : store<int16_t>;
+    case DType::kInt8: return scaled ? quantize<int8_t> : store<int8_t>;
+    case DType::kUint8: return scaled ? quantize<uint8_t> : store<uint8_t>;
+    case DType::kInt16: return scaled ? quantize<int16_t> : store<int16_t>;
     case DType::kInt32: return scaled ? nullptr : store<int32_t>;
     default: return nullptr;
   }
@@ -192,7 +217,9 @@ void VectorReader::read(const void* data, int64_t first, int64_t count, float* o
 }
 
 bool VectorWriter::takes(const Value& value) {
-  return VectorWriter(value).store_ != nullptr && has_long_runs(value);
+  const auto is_positive = [](float scale) { return scale >= std::numeric_limits<float>::min(); };
+  return VectorWriter(value).store_ != nullptr && has_long_runs(value) &&
+         (!value.is_quantized() || std::ranges::all_of(value.quantization->scales, is_positive));
 }
 
 VectorWriter::VectorWriter(const Value& value, Clamp activation)

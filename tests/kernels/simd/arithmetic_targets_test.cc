@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <random>
 #include <utility>
@@ -71,7 +72,7 @@ class EachTarget : public testing::TestWithParam<int64_t> {
   }
 
  private:
-  // Empty if the tier has no kernel.
+  // Empty if the tier has no kernel. It also checks every way of running in place.
   static std::vector<float> run(const NodeView& node, Tier tier) {
     WeightCache weights;
     ThreadPool threads(1);
@@ -87,6 +88,15 @@ class EachTarget : public testing::TestWithParam<int64_t> {
     const Buffer scratch(kernel.scratch_bytes);
     operands.push_back(result.data());
     kernel.run({operands.data(), node.input_count(), scratch.data(), threads, Interrupt()});
+    for (size_t i = 0; i < node.input_count(); ++i) {
+      if ((kernel.overwritable_inputs & input_bit(i)) == 0) continue;
+      const Buffer shared(output.bytes());
+      std::memcpy(shared.data(), operands[i], shared.size());
+      std::vector<void*> in_place = operands;
+      in_place[i] = in_place.back() = shared.data();
+      kernel.run({in_place.data(), node.input_count(), scratch.data(), threads, Interrupt()});
+      EXPECT_EQ(std::memcmp(shared.data(), result.data(), shared.size()), 0) << "over input " << i;
+    }
     output.data = result.data();
     return real_values(output);
   }

@@ -102,9 +102,12 @@ def test_they_take_large_tensors_and_threads_change_nothing(name):
 
 
 @pytest.mark.parametrize(("off", "backend"), [([], "simd"), (["simd"], "xnnpack")])
-def test_a_softmax_of_short_rows_is_taken_from_xnnpack(off, backend):
+@pytest.mark.parametrize("op", ["SOFTMAX", "SUM"])
+def test_short_rows_are_taken_from_xnnpack(op, off, backend):
     g = Graph()
-    model = keel.Model(g.build(g.op("SOFTMAX", [operand(g, "float32", (999, 3))], beta=1.0)))
+    x = operand(g, "float32", (999, 3))
+    y = g.op(op, [x], beta=1.0) if op == "SOFTMAX" else g.op(op, [x, g.ints(1)])
+    model = keel.Model(g.build(y))
     runner = keel.Runner(model, disabled_optimizations=off)
     assert_close(runner.run(g.feeds), run(model, g.feeds, simd=False)[0], CLOSE)
     assert [step.backend for step in runner.plan().steps] == [backend]
