@@ -27,20 +27,21 @@
 #include "src/kernels/reference/stablehlo.h"
 #include "src/kernels/reference/svdf.h"
 #include "src/kernels/reference/view.h"
-#include "src/kernels/simd/quantized/kernels.h"
-#include "src/kernels/simd/detection.h"
 #include "src/kernels/simd/conversion.h"
+#include "src/kernels/simd/detection.h"
 #include "src/kernels/simd/elementwise.h"
+#include "src/kernels/simd/f32/attention.h"
 #include "src/kernels/simd/f32/kernels.h"
-#include "src/kernels/simd/gather.h"
-#include "src/kernels/simd/movement.h"
-#include "src/kernels/simd/normalization.h"
-#include "src/kernels/simd/reduction.h"
 #include "src/kernels/simd/fourier.h"
+#include "src/kernels/simd/gather.h"
 #include "src/kernels/simd/indexed_pooling.h"
+#include "src/kernels/simd/movement.h"
 #include "src/kernels/simd/nearest_resize.h"
+#include "src/kernels/simd/normalization.h"
+#include "src/kernels/simd/quantized/kernels.h"
 #include "src/kernels/simd/recurrent/layer.h"
 #include "src/kernels/simd/recurrent/svdf.h"
+#include "src/kernels/simd/reduction.h"
 
 namespace keel::core {
 
@@ -75,6 +76,7 @@ void add_all_kernels(KernelRegistry& registry) {
   add_simd_svdf_kernels(registry);
   add_svdf_kernels(registry);
   add_view_kernels(registry);
+  add_attention_kernels(registry);
   add_embedding_kernels(registry);
   add_indexing_kernels(registry);
   add_movement_kernels(registry);

@@ -11,6 +11,7 @@ namespace {
 // clang-format off
 constexpr const char* kNames[] = {
     "activation-fusion",
+    "attention",
     "byte-tables",
     "common-subexpressions",
     "constant-folding",
@@ -24,6 +25,7 @@ constexpr const char* kNames[] = {
     "in-place",
     "jit",
     "narrow-copies",
+    "moments",
     "padding-fusion",
     "quantized-depthwise",
     "quantized-gemm",

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "subgraph_builder/passes/attention_fusion.h"
 #include "subgraph_builder/passes/byte_tables.h"
 #include "subgraph_builder/passes/clamp_fusion.h"
 #include "subgraph_builder/passes/common_subexpressions.h"
@@ -9,6 +10,7 @@
 #include "subgraph_builder/passes/dead_code.h"
 #include "subgraph_builder/passes/elementwise_fusion.h"
 #include "subgraph_builder/passes/layer_fusion.h"
+#include "subgraph_builder/passes/moments_fusion.h"
 #include "subgraph_builder/passes/padding_fusion.h"
 #include "subgraph_builder/passes/product_batching.h"
 #include "subgraph_builder/passes/transpose_bias.h"
@@ -40,6 +42,8 @@ constexpr Pass kPipeline[] = {
     {"padding-fusion", fuse_padding},
     {"product-batching", batch_products},
     // Fusions of whole patterns go here, before elementwise regions take their pieces.
+    {"attention", fuse_attention, Needs::kTunedKernels},
+    {"moments", fuse_moments, Needs::kTunedKernels},
     {"f32-layers", fuse_layers, Needs::kTunedKernels},
     {"dead-code", remove_dead_nodes},
     {"byte-tables", tabulate_byte_functions, Needs::kTunedKernels},

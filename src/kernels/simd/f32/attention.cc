@@ -1,0 +1,161 @@
+#include "src/kernels/simd/f32/attention.h"
+
+#include <algorithm>
+#include <array>
+
+#include "src/kernels/simd/f32/gemm.h"
+#include "src/kernels/simd/f32/row_functions.h"
+#include "subgraph_builder/ops/attention.h"
+#include "subgraph_builder/ops/definition.h"
+#include "weights/base/arithmetic.h"
+
+namespace keel::core {
+namespace f32 {
+namespace {
+
+// A block of scores should stay in L2 beside the keys and values that pass through it. Its rows are
+// a multiple of every product tile's.
+constexpr int64_t kBlockFloats = 24 << 10;
+constexpr int64_t kRowUnit = 12;
+constexpr int64_t kMostBlockRows = 48;
+constexpr int64_t kRowsThatRepayPacking = 8;
+
+// Works on a few rows of one head at a time, so the matrix of scores never exists.
+class Attention {
+ public:
+  explicit Attention(const AttentionAttributes& a)
+      : a_(a),
+        rows_(a.query.rows),
+        length_(a.keys.columns),
+        score_stride_(round_up(length_, kAlignment / sizeof(float))),
+        block_rows_(std::min(rows_, std::clamp(kBlockFloats / length_ / kRowUnit * kRowUnit,
+                                               kRowUnit, kMostBlockRows))),
+        blocks_(ceil_div(rows_, block_rows_)) {
+    const bool by_key = length_ > 1 && a.keys.column_stride != 1;
+    keys_ = {a.keys.rows, length_, by_key ? a.keys.column_stride : a.keys.row_stride, by_key};
+    values_ = {length_, a.values.columns, a.values.row_stride, false};
+    packs_keys_ = by_key ? rows_ > 1 : rows_ >= kRowsThatRepayPacking;
+    packs_values_ = rows_ >= kRowsThatRepayPacking;
+    values_at_ = packs_keys_ ? packed_bytes(keys_) : 0;
+    scores_at_ = values_at_ + (packs_values_ ? packed_bytes(values_) : 0);
+  }
+
+  size_t scratch_bytes_per_thread() const {
+    return scores_at_ + block_rows_ * score_stride_ * sizeof(float);
+  }
+
+  void operator()(const KernelCall& call) const {
+    const auto heads = static_cast<int64_t>(a_.query.offsets.size());
+    constexpr int64_t kSoftmaxWork = 32;
+    const int64_t work =
+        block_rows_ * length_ * (2 * (keys_.depth + values_.columns) + kSoftmaxWork);
+    call.threads.parallel_for(heads * blocks_, work,
+                              [&](int64_t begin, int64_t end, size_t thread) {
+                                while (begin < end) {
+                                  const int64_t head = begin / blocks_;
+                                  const int64_t stop = std::min(end, (head + 1) * blocks_);
+                                  run_head(call, head,
+                                           {begin % blocks_ * block_rows_,
+                                            std::min(rows_, (stop - head * blocks_) * block_rows_)},
+                                           call.scratch + thread * scratch_bytes_per_thread());
+                                  begin = stop;
+                                }
+                              });
+  }
+
+ private:
+  void run_head(const KernelCall& call, int64_t head, Range rows, std::byte* scratch) const {
+    const float* query = call.input<float>(0) + a_.query.offsets[head];
+    const float* keys = call.input<float>(1) + a_.keys.offsets[head];
+    const float* values = call.input<float>(2) + a_.values.offsets[head];
+    const float* mask =
+        a_.mask.offsets.empty() ? nullptr : call.input<float>(3) + a_.mask.offsets[head];
+    const auto at = [&](size_t offset) { return reinterpret_cast<float*>(scratch + offset); };
+    const RightMatrix key_matrix =
+        packs_keys_ ? pack(keys_, keys, at(0)) : RightMatrix::unpacked(keys, keys_.stride);
+    const RightMatrix value_matrix = packs_values_ ? pack(values_, values, at(values_at_))
+                                                   : RightMatrix::unpacked(values, values_.stride);
+    float* scores = at(scores_at_);
+    std::array<float, kMostBlockRows> reciprocals{};
+
+    for (int64_t row = rows.begin; row < rows.end; row += block_rows_) {
+      const int64_t count = std::min(block_rows_, rows.end - row);
+      if (keys_.transposed && !packs_keys_) {
+        // For one query, the keys as they lie are the rows of the product.
+        multiply({length_,
+                  1,
+                  keys_.depth,
+                  {keys, keys_.stride},
+                  {query, keys_.depth, 1, true},
+                  scores,
+                  1});
+      } else {
+        multiply({count,
+                  length_,
+                  keys_.depth,
+                  {query + row * a_.query.row_stride, a_.query.row_stride},
+                  key_matrix,
+                  scores,
+                  score_stride_});
+      }
+      exponentiate_rows(
+          {scores, count, length_, score_stride_, a_.scale,
+           mask != nullptr ? mask + row * a_.mask.row_stride : nullptr, a_.mask.row_stride},
+          reciprocals.data());
+      float* output = call.output<float>() + a_.output.offsets[head] + row * a_.output.row_stride;
+      multiply({count,
+                values_.columns,
+                length_,
+                {scores, score_stride_},
+                value_matrix,
+                output,
+                a_.output.row_stride});
+      scale_rows(output, count, values_.columns, a_.output.row_stride, reciprocals.data());
+    }
+  }
+
+  AttentionAttributes a_;
+  int64_t rows_;
+  int64_t length_;
+  int64_t score_stride_;
+  int64_t block_rows_;
+  int64_t blocks_;
+  MatrixLayout keys_{};
+  MatrixLayout values_{};
+  bool packs_keys_;
+  bool packs_values_;
+  size_t values_at_;  // In a thread's scratch, which begins with the packed keys.
+  size_t scores_at_;
+};
+
+Kernel attention(const KernelRequest& node) {
+  const auto* attributes = find_fused<AttentionAttributes>(node.node());
+  if (attributes == nullptr) return {};
+  Attention kernel(*attributes);
+  const size_t scratch = kernel.scratch_bytes_per_thread() * node.threads.size();
+  return {.run = std::move(kernel), .scratch_bytes = scratch};
+}
+
+Kernel moments(const KernelRequest& node) {
+  const auto* attributes = find_fused<RowMomentsAttributes>(node.node());
+  if (attributes == nullptr) return {};
+  const int64_t rows = node.output().elements();
+  const size_t last = node.output_count() - 1;
+  return {[a = *attributes, rows, last](const KernelCall& call) {
+    call.threads.parallel_for(rows, 4 * a.length, [&](int64_t begin, int64_t end, size_t) {
+      row_moments(call.input<float>(0) + begin * a.length, end - begin, a.length, a.factor,
+                  last == 0 ? nullptr : call.output<float>(0) + begin,
+                  call.output<float>(last) + begin);
+    });
+  }};
+}
+
+}  // namespace
+}  // namespace f32
+
+void add_attention_kernels(KernelRegistry& registry) {
+  registry.add_tuned({Op::FUSED}, f32::attention, {});
+  registry.add_tuned({Op::FUSED}, f32::moments, {});
+}
+
+}  // namespace keel::core
