@@ -21,7 +21,9 @@ int64_t row_length(const NodeView& sum) {
   const Shape axes = reduced_axes(sum);
   const Shape& shape = sum.input(0).shape;
   const int64_t length = sum.input(0).elements() / sum.output().elements();
-  return !axes.empty() && shape[axes[0]] * inner_size(shape, axes[0]) == length ? length : 0;
+  // Converters also list axes of size 1, such as the batch.
+  const auto first = std::ranges::find_if(axes, [&](int64_t axis) { return shape[axis] != 1; });
+  return first != axes.end() && shape[*first] * inner_size(shape, *first) == length ? length : 0;
 }
 
 bool is_square(const Node& node) {

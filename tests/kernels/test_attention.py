@@ -103,8 +103,8 @@ def test_layer_norm(width):
 @pytest.mark.parametrize("kind", ["SUM", "MEAN"])
 def test_rms_norm(kind):
     g = Graph()
-    x = g.input(g.random((3, 4, 19)))
-    total = g.op(kind, [g.op("MUL", [x, x]), g.ints(1, 2)], keep_dims=True)
+    x = g.input(g.random((1, 3, 4, 19)))
+    total = g.op(kind, [g.op("MUL", [x, x]), g.ints(0, 2, 3)], keep_dims=True)
     assert "row squares" in kernels(
         checked(g.build([g.op("MUL", [x, g.op("RSQRT", [total])])]), g.feeds)
     )

@@ -199,9 +199,10 @@ def test_input_projections_leave_an_unrolled_recurrence():
 def test_only_independent_products_are_batched():
     g = Graph()
     weights = g.const(g.random((32, 32)) / 8)
-    first = g.op("FULLY_CONNECTED", [g.input(g.random((1, 32))), weights])
+    x = g.input(g.random((1, 32)))
+    other_bias = g.op("FULLY_CONNECTED", [x, weights, g.const(g.random((32,)))])
+    first = g.op("FULLY_CONNECTED", [x, weights])
     dependent = g.op("FULLY_CONNECTED", [first, weights])
     late = g.op("FULLY_CONNECTED", [g.op("ABS", [g.input(g.random((3, 32)))]), weights])
-    other_bias = g.op("FULLY_CONNECTED", [g.inputs[0], weights, g.const(g.random((32,)))])
     profile = checked(g.build([dependent, late, other_bias]), g.feeds, **PLAIN)
-    assert fates(profile) == ["fused", "run", "run", "fused", "run"]
+    assert fates(profile) == ["run", "fused", "run", "run", "fused"]
