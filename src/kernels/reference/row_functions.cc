@@ -208,7 +208,12 @@ RowFunction<T> ordered_function(const NodeView& node) {
 template <typename T>
 RowFunction<T> complex_function(const NodeView& node) {
   switch (node.op()) {
-    case Op::COMPLEX_ABS: return row<T>([](T z) { return std::abs(z); });
+    case Op::COMPLEX_ABS:
+      return row<T>([](T z) {
+        // std::abs is slow, and needed only where the squares overflow or vanish.
+        const auto square = z.real() * z.real() + z.imag() * z.imag();
+        return std::isnormal(square) ? std::sqrt(square) : std::abs(z);
+      });
     case Op::IMAG: return row<T>([](T z) { return z.imag(); });
     case Op::REAL: return row<T>([](T z) { return z.real(); });
     default: return nullptr;

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <limits>
-#include <numeric>
+#include <type_traits>
 #include <vector>
 
 #include "src/kernels/reference/recurrent_math.h"
@@ -12,7 +12,59 @@
 #include "src/kernels/simd/vector_values.h"
 #include "src/kernels/svdf_scales.h"
 
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "src/kernels/simd/recurrent/svdf.cc"
+#include "hwy/foreach_target.h"
+// Only after foreach_target.h:
+#include "src/kernels/simd/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace keel::core::HWY_NAMESPACE {
+namespace {
+
+// These give each filter's weighted sum of the `memory - 1` entries that stay in its history.
+
+void weigh_floats(const float* state, const float* weights, int64_t filters, int64_t memory,
+                  float* sums) {
+  const hn::CappedTag<float, 8> d;  // Memories are short.
+  for (int64_t f = 0; f < filters; ++f, state += memory, weights += memory) {
+    auto sum = hn::Zero(d);
+    for_each_lanes(d, memory - 1, [&](int64_t i, int64_t lanes) KEEL_LANES_BODY {
+      sum = hn::MulAdd(load_first(d, state + 1 + i, lanes), load_first(d, weights + i, lanes), sum);
+    });
+    sums[f] = hn::ReduceSum(d, sum);
+  }
+}
+
+// No weight is -32768, so a pair of products fits 32 bits.
+void weigh_integers(const int16_t* state, const int16_t* weights, int64_t filters, int64_t memory,
+                    int64_t* sums) {
+  const hn::CappedTag<int64_t, 4> wide;
+  const hn::Rebind<int32_t, decltype(wide)> pairs;
+  const hn::Repartition<int16_t, decltype(pairs)> d;
+  const auto tail = hn::FirstN(d, (memory - 1) % lanes_of(d));
+  for (int64_t f = 0; f < filters; ++f, state += memory, weights += memory) {
+    auto sum = hn::Zero(wide);
+    for_each_lanes(d, memory - 1, [&](int64_t i, int64_t lanes) KEEL_LANES_BODY {
+      auto past = hn::LoadU(d, state + 1 + i);
+      if (lanes < lanes_of(d)) past = hn::IfThenElseZero(tail, past);
+      const auto products = hn::WidenMulPairwiseAdd(pairs, past, hn::LoadU(d, weights + i));
+      sum = hn::Add(sum, hn::PromoteTo(wide, products));
+    });
+    sums[f] = hn::ReduceSum(wide, sum);
+  }
+}
+
+}  // namespace
+}  // namespace keel::core::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 namespace keel::core {
+
+HWY_EXPORT(weigh_floats);
+HWY_EXPORT(weigh_integers);
+
 namespace {
 
 template <typename T>
@@ -26,6 +78,7 @@ struct FloatArithmetic {
   using Sum = float;
   using Output = float;
 
+  static auto weigher() { return HWY_DYNAMIC_POINTER(weigh_floats); }
   static State remember(float feature) { return feature; }
   Output finish(Sum sum) const { return static_cast<float>(activate(activation, sum)); }
 
@@ -37,6 +90,7 @@ struct IntegerArithmetic {
   using Sum = int64_t;
   using Output = int8_t;
 
+  static auto weigher() { return HWY_DYNAMIC_POINTER(weigh_integers); }
   State remember(float feature_bits) const {
     return saturate_to<State>(scales.to_state(std::bit_cast<int32_t>(feature_bits)));
   }
@@ -58,6 +112,32 @@ std::vector<T> constant_values(const Value& value) {
 }
 
 template <typename Arithmetic>
+struct SvdfRow {
+  const float* features;
+  const Arithmetic::Sum* past;
+  const Arithmetic::State* weights;
+  const Arithmetic::Sum* bias;
+  Arithmetic::State* state;
+  Arithmetic::Output* output;
+};
+
+// Ends each history with its new feature, and finishes the sums. All is passed by value, so that
+// the stores of bytes cannot alias it.
+template <typename Arithmetic>
+void add_present(const Arithmetic arithmetic, const SvdfRow<Arithmetic> row, int64_t units,
+                 int64_t rank, int64_t memory) {
+  for (int64_t unit = 0, f = 0; unit < units; ++unit) {
+    auto sum = row.bias[unit];
+    for (int64_t r = 0; r < rank; ++r, ++f) {
+      const int64_t newest = (f + 1) * memory - 1;
+      row.state[newest] = arithmetic.remember(row.features[f]);
+      sum += row.past[f] + row.state[newest] * row.weights[newest];
+    }
+    row.output[unit] = arithmetic.finish(sum);
+  }
+}
+
+template <typename Arithmetic>
 Kernel svdf_kernel(const KernelRequest& node, const Arithmetic arithmetic) {
   using State = Arithmetic::State;
   using Sum = Arithmetic::Sum;
@@ -67,13 +147,18 @@ Kernel svdf_kernel(const KernelRequest& node, const Arithmetic arithmetic) {
   const int64_t filters = node.input(2).shape[0];
   const int64_t memory = node.input(2).shape[1];
   const int64_t units = node.output().shape[1];
-  const int64_t unit_size = filters / units * memory;
-  const std::vector<State> time_weights = constant_values<State>(operands[2]);
+  const int64_t rank = filters / units;
+  std::vector<State> time_weights = constant_values<State>(operands[2]);
+  if constexpr (std::is_integral_v<State>) {
+    if (std::ranges::count(time_weights, std::numeric_limits<State>::min()) != 0) return {};
+  }
+  time_weights.resize(time_weights.size() + kTailPadding / sizeof(State));
   const std::vector<Sum> bias =
       node.has_input(3) ? constant_values<Sum>(operands[3]) : std::vector<Sum>(units);
   const VectorReader reader(node.input(0));
   ScratchLayout scratch;
   const auto inputs = scratch.add<float>(batch * depth);
+  const auto past = scratch.add<Sum>(filters, batch);
   const PackedMatrix feature_weights(node, std::span(&operands[1], 1),
                                      {.rows = batch,
                                       .row_grid = ValueGrid::of(node.input(0)),
@@ -83,18 +168,22 @@ Kernel svdf_kernel(const KernelRequest& node, const Arithmetic arithmetic) {
   const auto run = [=](const KernelCall& call) {
     const float* features = feature_weights.multiply(
         call, reader.view(call.input(0), 0, batch * depth, inputs.in(call)), depth);
+    for (int64_t b = 0; b < batch; ++b) {
+      Arithmetic::weigher()(call.input<State>(4) + b * filters * memory, time_weights.data(),
+                            filters, memory, past.in(call, b));
+    }
     // One shift moves every filter's history; what crosses into the next filter is overwritten.
     State* state = call.output<State>(1);
     std::memmove(state, call.input<State>(4) + 1, (batch * filters * memory - 1) * sizeof(State));
-    auto* output = call.output<typename Arithmetic::Output>();
-    for (int64_t b = 0; b < batch; ++b, features += feature_weights.stride()) {
-      for (int64_t f = 0; f < filters; ++f) {
-        state[(f + 1) * memory - 1] = arithmetic.remember(features[f]);
-      }
-      for (int64_t unit = 0; unit < units; ++unit, state += unit_size) {
-        *output++ = arithmetic.finish(std::inner_product(
-            state, state + unit_size, &time_weights[unit * unit_size], bias[unit]));
-      }
+    for (int64_t b = 0; b < batch; ++b) {
+      add_present(arithmetic,
+                  {.features = features + b * feature_weights.stride(),
+                   .past = past.in(call, b),
+                   .weights = time_weights.data(),
+                   .bias = bias.data(),
+                   .state = state + b * filters * memory,
+                   .output = call.output<typename Arithmetic::Output>() + b * units},
+                  units, rank, memory);
     }
   };
   return {.run = run, .scratch_bytes = scratch.bytes(), .packed_inputs = input_bit(1)};
@@ -124,3 +213,4 @@ Kernel svdf(const KernelRequest& node) {
 void add_simd_svdf_kernels(KernelRegistry& registry) { registry.add_simd({Op::SVDF}, svdf); }
 
 }  // namespace keel::core
+#endif
