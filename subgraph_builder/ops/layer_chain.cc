@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "subgraph_builder/ops/matmul.h"
+#include "subgraph_builder/ops/mediapipe.h"
 #include "subgraph_builder/ops/pooling.h"
 #include "subgraph_builder/ops/reduction.h"
+#include "subgraph_builder/ops/registry.h"
 
 namespace keel::core {
 namespace {
@@ -16,6 +18,8 @@ bool is_unit_window(const WindowGeometry& axis) {
   return axis.taps == 1 && axis.input == axis.output && !axis.is_padded() &&
          (axis.stride == 1 || axis.input == 1);
 }
+
+size_t image_input(const NodeView& node) { return node.op() == Op::TRANSPOSE_CONV ? 2 : 0; }
 
 bool is_filled_float(const Value& value) {
   return value.type == DType::kFloat32 && value.elements() > 0;
@@ -32,15 +36,21 @@ bool has_modest_padding(const ConvGeometry& g) {
          kAlwaysModest + 4 * static_cast<double>(g.height.input * g.width.input);
 }
 
-std::optional<Layer> weighted(const NodeView& node, LayerKind kind, ConvGeometry g) {
-  const Value& filter = node.input(1);
-  const bool has_bias = node.has_input(2);
+// The filter is input 1 of every operator that has one.
+std::optional<Layer> with_weights(const NodeView& node, Layer layer, size_t bias) {
+  if (!is_filled_float(node.input(1)) || !node.input(1).is_constant()) return std::nullopt;
+  layer.filter = 1;
+  if (node.has_input(bias)) {
+    if (!is_filled_float(node.input(bias))) return std::nullopt;
+    layer.bias = bias;
+  }
+  return layer;
+}
+
+std::optional<Layer> convolution(const NodeView& node, LayerKind kind, ConvGeometry g) {
   const bool fits_groups =
       kind == LayerKind::kDepthwise ? g.input_channels == g.output_channels : g.groups == 1;
-  if (!is_filled_float(filter) || !filter.is_constant() || !fits_groups ||
-      (has_bias && !is_filled_float(node.input(2))) || !has_modest_padding(g)) {
-    return std::nullopt;
-  }
+  if (!fits_groups || !has_modest_padding(g)) return std::nullopt;
   // Kernels run along rows, and a single column lies in memory just as a single row does.
   if (g.width.input == 1 && is_unit_window(g.width)) std::swap(g.height, g.width);
   // A step that is never taken may be so large that offsets would overflow.
@@ -48,15 +58,26 @@ std::optional<Layer> weighted(const NodeView& node, LayerKind kind, ConvGeometry
     if (axis->output == 1) axis->stride = 1;
     if (axis->taps == 1) axis->dilation = 1;
   }
-  return Layer{.kind = kind, .geometry = g, .filter = 1, .bias = has_bias ? 2 : kNoInput};
+  return with_weights(node, {kind, g}, 2);
+}
+
+// `g` describes the forward convolution.
+std::optional<Layer> up_convolution(const NodeView& node, ConvGeometry g, size_t bias) {
+  const Shape& image = node.input(image_input(node)).shape;
+  if (image[1] != g.height.output || image[2] != g.width.output) return std::nullopt;
+  for (WindowGeometry* axis : {&g.height, &g.width}) {
+    if (axis->taps != axis->stride || axis->input != axis->output * axis->taps) return std::nullopt;
+    std::swap(axis->input, axis->output);
+  }
+  return with_weights(node, {LayerKind::kUpConvolution, g}, bias);
 }
 
 std::optional<Layer> fully_connected(const NodeView& node) {
   if (node.attributes<FullyConnectedAttributes>().shuffled_weights) return std::nullopt;
   const Shape& weights = node.input(1).shape;
   const int64_t rows = node.output().elements() / weights[0];
-  return weighted(node, LayerKind::kConvolution,
-                  {1, unit_window(1, 1), unit_window(rows, rows), weights[1], weights[0], 1});
+  return convolution(node, LayerKind::kConvolution,
+                     {1, unit_window(1, 1), unit_window(rows, rows), weights[1], weights[0], 1});
 }
 
 Layer pool(LayerKind kind, const PoolGeometry& g) {
@@ -84,8 +105,13 @@ Layer resize(const NodeView& node) {
 
 std::optional<Layer> without_steps(const NodeView& node) {
   switch (node.op()) {
-    case Op::CONV_2D: return weighted(node, LayerKind::kConvolution, conv_geometry(node));
-    case Op::DEPTHWISE_CONV_2D: return weighted(node, LayerKind::kDepthwise, conv_geometry(node));
+    case Op::CONV_2D: return convolution(node, LayerKind::kConvolution, conv_geometry(node));
+    case Op::DEPTHWISE_CONV_2D:
+      return convolution(node, LayerKind::kDepthwise, conv_geometry(node));
+    case Op::TRANSPOSE_CONV: return up_convolution(node, conv_geometry(node), 3);
+    case Op::CUSTOM:
+      if (find_custom<TransposeBiasAttributes>(node.node()) == nullptr) return std::nullopt;
+      return up_convolution(node, transpose_bias_geometry(node), 2);
     case Op::FULLY_CONNECTED: return fully_connected(node);
     case Op::MAX_POOL_2D: return pool(LayerKind::kMaxPool, pool_geometry(node));
     case Op::AVERAGE_POOL_2D: return pool(LayerKind::kAveragePool, pool_geometry(node));
@@ -103,11 +129,18 @@ bool Layer::is_pointwise() const {
 }
 
 int64_t Layer::depth() const {
+  if (kind == LayerKind::kUpConvolution) return geometry.input_channels;
   const auto taps = [&](const WindowGeometry& axis) {
     return filter == kNoInput ? std::min(axis.taps, axis.input) : axis.taps;
   };
   return taps(geometry.height) * taps(geometry.width) *
          (kind == LayerKind::kConvolution ? geometry.input_channels : 1);
+}
+
+int64_t Layer::weights() const {
+  if (filter == kNoInput) return 0;
+  return geometry.height.taps * geometry.width.taps * geometry.output_channels *
+         (kind == LayerKind::kDepthwise ? 1 : geometry.input_channels);
 }
 
 bool suits_winograd(const Layer& layer) {
@@ -121,12 +154,15 @@ bool suits_winograd(const Layer& layer) {
 }
 
 std::optional<Layer> as_layer(const NodeView& node) {
-  if (!node.has_input(0) || node.output_count() != 1 || !is_filled_float(node.input(0)) ||
+  const size_t image = image_input(node);
+  if (!node.has_input(image) || node.output_count() != 1 || !is_filled_float(node.input(image)) ||
       !is_filled_float(node.output())) {
     return std::nullopt;
   }
   std::optional<Layer> layer = without_steps(node);
-  if (layer && !node.activation().is_identity()) {
+  if (!layer) return std::nullopt;
+  layer->image = image;
+  if (!node.activation().is_identity()) {
     layer->steps.push_back({StepKind::kClamp, node.activation()});
   }
   return layer;

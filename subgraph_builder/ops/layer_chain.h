@@ -29,13 +29,24 @@ struct LayerStep {
   int64_t channels = 0;       // The operand's. kAdd may have fewer than the layer: zeros follow.
 };
 
-enum class LayerKind : uint8_t { kConvolution, kDepthwise, kMaxPool, kAveragePool, kResize };
+enum class LayerKind : uint8_t {
+  kConvolution,
+  kDepthwise,
+  kUpConvolution,  // A transposed convolution whose windows tile its output.
+  kMaxPool,
+  kAveragePool,
+  kResize,
+};
 
 struct Layer {
   LayerKind kind;
-  ConvGeometry geometry;  // A resize has only the sizes. FULLY_CONNECTED has one row of pixels.
+  // `input` and `output` are always the layer's own, and a resize has nothing but these.
+  // FULLY_CONNECTED has one row of pixels.
+  ConvGeometry geometry;
   ResizeAttributes resize;
-  size_t filter = kNoInput;  // An input of the node, and a constant.
+  // Inputs of the node. Only a chain's first layer has an `image`. The filter is a constant.
+  size_t image = 0;
+  size_t filter = kNoInput;
   size_t bias = kNoInput;
   std::vector<LayerStep> steps;
 
@@ -46,11 +57,10 @@ struct Layer {
   // The terms of each result.
   int64_t depth() const;
   // The floats in the filter.
-  int64_t weights() const { return filter == kNoInput ? 0 : depth() * geometry.output_channels; }
+  int64_t weights() const;
 };
 
-// The details of an Op::FUSED node. Input 0 feeds the first layer. The others are depthwise or
-// pointwise.
+// The details of an Op::FUSED node. All layers but the first are pointwise, bar one depthwise.
 struct LayerChain {
   std::vector<Layer> layers;
 };

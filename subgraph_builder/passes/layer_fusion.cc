@@ -24,7 +24,7 @@ class ChainBuilder {
  public:
   ChainBuilder(Graph& graph, const UseDef& uses, uint32_t first, Layer layer)
       : graph_(graph), uses_(uses), result_(graph.nodes[first].outputs[0]) {
-    inputs_.push_back(graph.nodes[first].inputs[0]);
+    layer.image = add_input(graph.nodes[first].inputs[layer.image]);
     append(first, std::move(layer));
   }
 
@@ -55,12 +55,11 @@ class ChainBuilder {
 
   bool take_layer() {
     const uint32_t next = uses_.sole_consumer(result_);
-    if (next == UseDef::kNoNode || graph_.nodes[next].op == Op::REMOVED ||
-        graph_.nodes[next].inputs[0] != result_) {
+    if (next == UseDef::kNoNode) return false;
+    std::optional<Layer> layer = as_layer({graph_, graph_.nodes[next]});
+    if (!layer || graph_.nodes[next].inputs[layer->image] != result_ || !gains_from(*layer)) {
       return false;
     }
-    std::optional<Layer> layer = as_layer({graph_, graph_.nodes[next]});
-    if (!layer || !gains_from(*layer)) return false;
     append(next, std::move(*layer));
     return true;
   }
@@ -173,7 +172,8 @@ class ChainBuilder {
   std::optional<LayerStep> per_pixel(StepKind kind, ValueId id) {
     if (graph_[id].type != DType::kFloat32) return std::nullopt;
     int64_t present = channels();
-    if (kind == StepKind::kAdd && only_appends_channels(id)) {
+    if (kind == StepKind::kAdd && chain_.layers.back().kind != LayerKind::kUpConvolution &&
+        only_appends_channels(id)) {
       members_.push_back(uses_.producer(id));
       id = graph_.nodes[members_.back()].inputs[0];
       present = graph_[id].shape.back();
@@ -203,9 +203,39 @@ class ChainBuilder {
   std::vector<uint32_t> members_;
 };
 
+// Both are linear, so a pointwise convolution can have the smaller image from before a resize.
+void move_resizes_after_pointwise(Graph& graph) {
+  if (std::ranges::find(graph.nodes, Op::RESIZE_BILINEAR, &Node::op) == graph.nodes.end()) return;
+  const UseDef uses(graph);
+  // Backwards, so that a resize is not met again in its new place.
+  for (size_t index = graph.nodes.size(); index-- > 0;) {
+    Node& resize = graph.nodes[index];
+    if (resize.op != Op::RESIZE_BILINEAR || !as_layer({graph, resize})) continue;
+    const ValueId between = resize.outputs[0];
+    const uint32_t next = uses.sole_consumer(between);
+    if (next == UseDef::kNoNode) continue;
+    Node& conv = graph.nodes[next];
+    const std::optional<Layer> layer = as_layer({graph, conv});
+    if (conv.op != Op::CONV_2D || !layer || !layer->is_pointwise() || conv.inputs[0] != between ||
+        (layer->bias != kNoInput && !graph[conv.inputs[layer->bias]].is_constant()) ||
+        layer->output_row() > layer->input_row() ||
+        graph[between].elements() <= graph[resize.inputs[0]].elements()) {
+      continue;
+    }
+    Shape small = graph[resize.inputs[0]].shape;
+    small.back() = layer->geometry.output_channels;
+    conv.inputs[0] = resize.inputs[0];
+    resize.outputs[0] = conv.outputs[0];
+    resize.inputs[0] = conv.outputs[0] = graph.add(graph[between].like(small));
+    std::swap(resize.activation, conv.activation);
+    std::swap(resize, conv);
+  }
+}
+
 }  // namespace
 
 void fuse_layers(Graph& graph, const PassContext& context) {
+  if (context.optimizations.enabled("late-resize")) move_resizes_after_pointwise(graph);
   const bool takes_steps = context.optimizations.enabled("f32-epilogues");
   const bool takes_layers = context.optimizations.enabled("f32-chains");
   const bool takes_products = context.optimizations.enabled("f32-matmul");

@@ -23,6 +23,7 @@ constexpr const char* kNames[] = {
     "f32-layers",
     "f32-matmul",
     "in-place",
+    "late-resize",
     "jit",
     "narrow-copies",
     "moments",

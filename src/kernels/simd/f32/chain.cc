@@ -58,7 +58,8 @@ class ImageRun {
     const Stage& stage = stages_[index];
     const WindowGeometry& axis = stage.layer.geometry.height;
     const int64_t stride = stage.layer.input_row();
-    if (index == 0) return {operand(0) + image_ * axis.input * stride, stride, 0, axis.input};
+    if (index == 0)
+      return {operand(stage.layer.image) + image_ * axis.input * stride, stride, 0, axis.input};
     float* buffer = stage.buffer.in(call_, thread_);
     if (stage.layer.kind != LayerKind::kDepthwise) {
       produce(index - 1, rows, buffer);
@@ -124,6 +125,7 @@ LayerKernel layer_kernel(const LayerRequest& request) {
       return winograd.run ? winograd : convolution_layer(request);
     }
     case LayerKind::kDepthwise: return depthwise_layer(request);
+    case LayerKind::kUpConvolution: return up_convolution_layer(request);
     case LayerKind::kResize: return resize_layer(request);
     default: return pooling_layer(request);
   }

@@ -27,6 +27,7 @@ HWY_INLINE void add_window_row(Tile<kPixels, 1>& tile, const float* input, int64
       const int pixel = (column - tap) / kStride;
       if (column >= tap && (column - tap) % kStride == 0 && pixel < kPixels) {
         tile.sums[0][pixel] = hn::MulAdd(value, weights[tap], tile.sums[0][pixel]);
+        settle(tile.sums[0][pixel]);
       }
     }
   }

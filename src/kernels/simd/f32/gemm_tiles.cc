@@ -64,6 +64,7 @@ HWY_INLINE void add_outer_product(Tile<kRows, kVectors>& tile, const float* cons
     const Vector factor = splat(a[r][k]);
     KEEL_UNROLL for (int v = 0; v < kVectors; ++v) {
       tile.sums[v][r] = hn::MulAdd(factor, weights[v], tile.sums[v][r]);
+      settle(tile.sums[v][r]);
     }
   }
 }

@@ -60,6 +60,7 @@ struct LayerRequest {
 
 LayerKernel convolution_layer(const LayerRequest& request);
 LayerKernel depthwise_layer(const LayerRequest& request);
+LayerKernel up_convolution_layer(const LayerRequest& request);
 LayerKernel pooling_layer(const LayerRequest& request);
 LayerKernel resize_layer(const LayerRequest& request);
 // With no `run` where the direct method is faster.

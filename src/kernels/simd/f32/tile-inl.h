@@ -44,6 +44,14 @@ HWY_INLINE T opaque(T value) {
   return value;
 }
 
+// Makes `sum` complete before any later load. Left to itself, the compiler moves loads up until
+// the sums no longer fit the 16 registers of AVX2.
+HWY_INLINE void settle([[maybe_unused]] Vector& sum) {
+#if HWY_TARGET == HWY_AVX2
+  asm volatile("" : "+x"(sum.raw) : : "memory");
+#endif
+}
+
 // Both keep a NaN in `value`. The x86 instructions do so for their second operand.
 HWY_INLINE Vector at_least(Vector value, Vector bound) {
   return HWY_ARCH_X86 ? hn::Max(bound, value) : hn::IfThenElse(hn::Lt(value, bound), bound, value);

@@ -96,6 +96,26 @@ def test_pools_and_resizes(channels):
     assert all(name.startswith("f32") for name in kernels_used(g, results))
 
 
+@pytest.mark.parametrize(("window", "outputs"), [((2, 2), 1), ((2, 2), 8), ((3, 4), 5)])
+def test_transposed_convolution_whose_windows_tile_the_output(window, outputs):
+    g = Graph()
+    shape = (2, 21 * window[0], 30 * window[1], outputs)
+    operands = [g.ints(*shape), g.const(g.random((outputs, *window, 16)))]
+    operands += [g.input(g.random((2, 21, 30, 16))), g.const(g.random((outputs,)))]
+    options = {"padding": "SAME", "stride_h": window[0], "stride_w": window[1]}
+    y = g.op("TRANSPOSE_CONV", operands, dtype="float32", **options)
+    y = g.op("ADD", [g.op("PRELU", [y, g.const(g.random((outputs,)))]), g.input(g.random(shape))])
+    assert kernels_used(g, [y]) == ["f32 up-convolution"]
+
+
+def test_pointwise_convolution_moves_before_a_resize():
+    g = Graph()
+    y = g.op("RESIZE_BILINEAR", [g.input(g.random((1, 4, 5, 20))), g.ints(8, 11)])
+    y = conv(g, y, 20, 9, fused_activation_function="RELU")
+    assert kernels_used(g, [y]) == ["f32 pointwise", "f32 resize"]
+    assert kernels_used(g, [y], disabled_optimizations="late-resize")[0] == "f32 resize"
+
+
 def residual_block(g, size):
     """Convolution, PRELU, the input widened by zero channels, and a clamp."""
     image = g.random((1, size, size, 12))
