@@ -9,6 +9,9 @@
 namespace keel::core {
 namespace {
 
+// The table of cosines grows with its square. Real models have under a hundred.
+constexpr int64_t kMostBands = 4096;
+
 void infer_rfft(const NodeView& node, std::span<Shape> outputs) {
   const Value& input = node.input(0);
   require(input.rank() >= 2, "the input needs at least 2 dimensions, but is ", input);
@@ -67,7 +70,8 @@ void parse_mfcc(const FileOperator& file, Node& node) {
           mfcc.lowest_frequency, " to ", mfcc.highest_frequency, " Hz is no range of frequencies");
   require(mfcc.coefficients <= mfcc.bands, mfcc.bands, " bands cannot give ", mfcc.coefficients,
           " coefficients");
-  validate_shape(DType::kFloat64, {mfcc.coefficients, mfcc.bands});
+  if (mfcc.bands > kMostBands)
+    fail(KEEL_UNSUPPORTED, mfcc.bands, " bands are past the limit of ", kMostBands);
   node.attributes = mfcc;
 }
 

@@ -66,9 +66,7 @@ PackedMatrix::PackedMatrix(const KernelRequest& node, std::span<const Value> par
       results_(scratch.add<float>(checked_mul(rows_, stride_))) {
   bias_.resize(stride_);
   if (!is_integer_) return;
-  if (const auto& grid = options.row_grid; grid && grid->min >= -255 && grid->max <= 255) {
-    row_step_ = grid->scale;
-  }
+  if (keeps_exactly(options.row_grid)) row_step_ = options.row_grid->scale;
   steps_ = scratch.add<int16_t>(depth_, rows_);
   row_scales_ = scratch.add<float>(rows_);
   if (options.integer_sums) return;

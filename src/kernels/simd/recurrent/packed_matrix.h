@@ -29,6 +29,10 @@ class PackedMatrix {
                ScratchLayout& scratch);
 
   static bool stays_integer(const Value& part);
+  // Whether rows on this grid lose nothing in a product with such a part.
+  static bool keeps_exactly(const std::optional<ValueGrid>& grid) {
+    return grid && grid->min >= -255 && grid->max <= 255;
+  }
 
   // The distance between rows of results. A vector may be loaded from any column.
   int64_t stride() const { return stride_; }

@@ -200,9 +200,13 @@ Kernel svdf(const KernelRequest& node) {
   if (has_types(DType::kFloat32, DType::kFloat32)) {
     return svdf_kernel(node, FloatArithmetic{node.attributes<RecurrentAttributes>().activation});
   }
-  if (has_types(DType::kInt8, DType::kInt16) && PackedMatrix::stays_integer(node.input(1)) &&
-      node.input(2).type == DType::kInt16 && node.input(2).zero_point() == 0 &&
-      node.input(4).zero_point() == 0) {
+  const auto symmetric = [&](size_t i) {
+    return !node.has_input(i) || node.input(i).zero_point() == 0;
+  };
+  if (has_types(DType::kInt8, DType::kInt16) && node.input(2).type == DType::kInt16 &&
+      PackedMatrix::stays_integer(node.input(1)) &&
+      PackedMatrix::keeps_exactly(ValueGrid::of(node.input(0))) && symmetric(2) && symmetric(3) &&
+      symmetric(4)) {
     return svdf_kernel(node, IntegerArithmetic{SvdfScales(node), node.output().zero_point()});
   }
   return {};
