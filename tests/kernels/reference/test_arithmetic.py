@@ -1,9 +1,9 @@
 """Elementwise operators, conversions and reductions: what they refuse, and how they round."""
 
-import keel
 import numpy as np
 import pytest
 
+import keel
 from support.builder import Graph, Quant
 
 KERNELS = ["auto", "reference"]

@@ -2,9 +2,9 @@
 
 import itertools
 
-import keel
 import pytest
 
+import keel
 from conformance.harness import all_grids
 from conformance.operands import covering, operand
 from support.builder import Graph
