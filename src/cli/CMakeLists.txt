@@ -2,15 +2,39 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(formats REQUIRED IMPORTED_TARGET
+  libexif libturbojpeg minizip samplerate sndfile stb)
+find_library(csv_library csv REQUIRED)
+
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
+set(metadata_header "${generated}/src/cli/session/metadata_generated.h")
+add_custom_command(
+  OUTPUT "${metadata_header}"
+  COMMAND flatc --cpp --scoped-enums --no-warnings -o "${generated}/src/cli/session"
+          "${CMAKE_CURRENT_SOURCE_DIR}/session/metadata.fbs"
+  DEPENDS flatc session/metadata.fbs)
+
+file(GLOB web_files CONFIGURE_DEPENDS web/*.css web/*.html web/*.js)
+set(embedded "${generated}/src/cli/web/files.inc")
+add_custom_command(
+  OUTPUT "${embedded}"
+  COMMAND "${CMAKE_COMMAND}" "-DFILES=${web_files}" "-DOUTPUT=${embedded}"
+          -P "${CMAKE_CURRENT_SOURCE_DIR}/web/embed.cmake"
+  DEPENDS ${web_files} web/embed.cmake
+  VERBATIM)
 
 keel_sources(sources .)
-add_executable(keel_cli ${sources})
+add_executable(keel_cli ${sources} "${metadata_header}" "${embedded}")
 set_target_properties(keel_cli PROPERTIES OUTPUT_NAME keel)
 target_include_directories(keel_cli PRIVATE "${PROJECT_SOURCE_DIR}")
+target_include_directories(keel_cli SYSTEM PRIVATE "${generated}")
 target_link_libraries(keel_cli PRIVATE
-  keel keel_highway CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+  keel keel_flatbuffers keel_highway keel_xxhash CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
+  PkgConfig::formats "${csv_library}" Threads::Threads)
 
 # The program's time is spent in the library, so it is built quickly rather than well.
 target_compile_options(keel_cli PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 set_source_files_properties(base/command_line.cc PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(profile/peak_loops.cc PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(media/image_resize.cc profile/peak_loops.cc
+  PROPERTIES COMPILE_OPTIONS -O2)

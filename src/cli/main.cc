@@ -7,6 +7,7 @@
 #include "src/cli/base/interrupt.h"
 #include "src/cli/base/text.h"
 #include "src/cli/commands/commands.h"
+#include "src/cli/trace/tracing.h"
 
 namespace keel::cli {
 namespace {
@@ -27,9 +28,16 @@ ExitStatus report(std::string_view message, ExitStatus status) {
   return status;
 }
 
+ExitStatus run_command_line(int argc, char** argv) {
+  const std::vector<Command> commands = all_commands();
+  const Invocation invocation = parse_command_line(commands, argc, argv);
+  if (invocation.command == nullptr) return kSuccess;
+  return with_tracing(invocation.arguments, invocation.command->run);
+}
+
 ExitStatus run_program(int argc, char** argv) {
   try {
-    const ExitStatus status = dispatch(all_commands(), argc, argv);
+    const ExitStatus status = run_command_line(argc, argv);
     if (std::fflush(stdout) != 0) return report("cannot write to standard output", kFailure);
     return status;
   } catch (const Error& error) {

@@ -64,6 +64,17 @@ size_t Arguments::byte_count(std::string_view name) const {
   return static_cast<size_t>(std::ceil(bytes));
 }
 
+std::vector<double> Arguments::numbers(std::string_view name) const {
+  const std::string list = text(name);
+  std::vector<double> values;
+  for (const std::string_view part : split(list, ',')) {
+    const auto value = parse_number(part);
+    if (!value) reject("{} takes numbers with commas between them, not '{}'", name, list);
+    values.push_back(*value);
+  }
+  return values;
+}
+
 size_t Arguments::choice(std::string_view name,
                          std::initializer_list<std::string_view> choices) const {
   if (!has(name)) return 0;

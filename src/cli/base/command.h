@@ -48,6 +48,8 @@ class Arguments {
   double number(std::string_view name, double fallback, double least = 0) const;
   // Such as 4096, 64M or 1.5GiB. Zero when absent.
   size_t byte_count(std::string_view name) const;
+  // Such as 0.5,1,2. Empty when absent.
+  std::vector<double> numbers(std::string_view name) const;
   // The position of the value among `choices`. The first is the default.
   size_t choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
 

@@ -45,7 +45,7 @@ Arguments collect(const CLI::App& parser, const Command& command) {
 
 }  // namespace
 
-ExitStatus dispatch(const std::vector<Command>& commands, int argc, char** argv) {
+Invocation parse_command_line(const std::vector<Command>& commands, int argc, char** argv) {
   CLI::App program("Keel runs .tflite models on the CPU, and says where the time went.", "keel");
   program.set_version_flag("--version", std::string("keel ") + keel_version());
   program.require_subcommand(0, 1)->footer(kFooter);
@@ -61,16 +61,16 @@ ExitStatus dispatch(const std::vector<Command>& commands, int argc, char** argv)
     program.parse(argc, argv);
   } catch (const CLI::Success& request) {
     program.exit(request);
-    return kSuccess;
+    return {};
   } catch (const CLI::ParseError& error) {
     reject("{}; see --help", error.what());
   }
   for (const Command& command : commands) {
     const CLI::App& parser = *program.get_subcommand(command.name);
-    if (parser.parsed()) return command.run(collect(parser, command));
+    if (parser.parsed()) return {&command, collect(parser, command)};
   }
   fmt::print(stderr, "{}", program.help());
-  return kWrongUsage;
+  reject("name a command");
 }
 
 }  // namespace keel::cli

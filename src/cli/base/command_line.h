@@ -6,7 +6,11 @@
 
 namespace keel::cli {
 
-// Parses the command line, and runs the command that it names or prints the help that it asks for.
-ExitStatus dispatch(const std::vector<Command>& commands, int argc, char** argv);
+struct Invocation {
+  const Command* command;  // Null if the user asked for help or the version, which is then printed.
+  Arguments arguments;
+};
+
+Invocation parse_command_line(const std::vector<Command>& commands, int argc, char** argv);
 
 }  // namespace keel::cli

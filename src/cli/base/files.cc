@@ -47,6 +47,14 @@ std::string read_file(const std::string& path) { return File(path, "rb").read_re
 
 void write_file(const std::string& path, std::string_view bytes) { File(path, "wb").write(bytes); }
 
+void replace_file(const std::string& path, std::string_view bytes) {
+  const std::string draft = path + ".part";
+  write_file(draft, bytes);
+  if (std::rename(draft.c_str(), path.c_str()) != 0) {
+    throw Error(KEEL_IO_ERROR, fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+  }
+}
+
 bool path_exists(const std::string& path) {
   std::error_code ignored;
   return std::filesystem::exists(path, ignored);

@@ -32,6 +32,8 @@ class File {
 
 std::string read_file(const std::string& path);
 void write_file(const std::string& path, std::string_view bytes);
+// Whatever happens, the file has its old content or all of the new.
+void replace_file(const std::string& path, std::string_view bytes);
 bool path_exists(const std::string& path);
 bool is_folder(const std::string& path);
 void make_folder(const std::string& path);

@@ -4,6 +4,8 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <mutex>
+#include <set>
 
 namespace keel::cli {
 namespace {
@@ -157,5 +159,12 @@ std::string counted(size_t count, std::string_view noun) {
 }
 
 void note(std::string_view message) { fmt::print(stderr, "keel: {}\n", printable(message)); }
+
+void note_once(const std::string& message) {
+  static std::mutex mutex;
+  static std::set<std::string> said;
+  const std::lock_guard lock(mutex);
+  if (said.insert(message).second) note(message);
+}
 
 }  // namespace keel::cli

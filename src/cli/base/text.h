@@ -48,5 +48,7 @@ std::string counted(size_t count, std::string_view noun);
 
 // Tells the user something on standard error.
 void note(std::string_view message);
+// The same, unless it has been said before. Thread-safe.
+void note_once(const std::string& message);
 
 }  // namespace keel::cli

@@ -8,10 +8,11 @@
 #include "src/cli/base/timing.h"
 #include "src/cli/commands/benchmark_model_flags.h"
 #include "src/cli/commands/commands.h"
+#include "src/cli/inputs/loader.h"
 #include "src/cli/profile/measure.h"
 #include "src/cli/profile/output.h"
-#include "src/cli/session/inputs.h"
 #include "src/cli/session/schedule.h"
+#include "src/cli/trace/tracing.h"
 
 namespace keel::cli {
 namespace {
@@ -124,7 +125,9 @@ Command bench_command() {
           {{"Options", {kModelArgument, kJsonOption}},
            schedule_options(),
            input_options(),
+           media_options(),
            runner_options(),
+           trace_options(),
            benchmark_model_options()},
           bench};
 }

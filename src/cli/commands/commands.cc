@@ -8,7 +8,11 @@ std::vector<Command> all_commands() {
       run_command(),
       bench_command(),
       profile_command(),
+      diff_command(),
       inspect_command(),
+      eval_command(),
+      merge_command(),
+      compare_command(),
   };
   // clang-format on
 }

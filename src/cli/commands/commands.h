@@ -10,7 +10,11 @@ namespace keel::cli {
 Command run_command();
 Command bench_command();
 Command profile_command();
+Command diff_command();
 Command inspect_command();
+Command eval_command();
+Command merge_command();
+Command compare_command();
 
 // In the order of the help.
 std::vector<Command> all_commands();

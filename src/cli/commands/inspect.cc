@@ -1,6 +1,7 @@
 #include "src/cli/commands/commands.h"
+#include "src/cli/inputs/loader.h"
 #include "src/cli/inspect/inspection.h"
-#include "src/cli/session/inputs.h"
+#include "src/cli/trace/tracing.h"
 
 namespace keel::cli {
 namespace {
@@ -39,7 +40,8 @@ Command inspect_command() {
              {"--summary", nullptr, "Leave out the lists of tensors, operators and steps"},
              kShapeOption,
              kJsonOption}},
-           runner_options()},
+           runner_options(),
+           trace_options()},
           inspect};
 }
 

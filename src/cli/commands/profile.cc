@@ -1,8 +1,11 @@
+#include "src/cli/base/files.h"
 #include "src/cli/commands/commands.h"
+#include "src/cli/inputs/loader.h"
 #include "src/cli/profile/measure.h"
 #include "src/cli/profile/output.h"
-#include "src/cli/session/inputs.h"
 #include "src/cli/session/schedule.h"
+#include "src/cli/trace/tracing.h"
+#include "src/cli/web/page.h"
 
 namespace keel::cli {
 namespace {
@@ -14,6 +17,9 @@ ExitStatus profile(const Arguments& arguments) {
   session.run();
   warm_up(session, arguments);
   const ProfileReport report = measure_profile(session, arguments);
+  if (arguments.has("--csv")) write_file(arguments.text("--csv"), to_csv(report));
+  if (arguments.has("--html"))
+    write_file(arguments.text("--html"), render_page("profile", to_json(report)));
   if (arguments.flag("--json")) {
     to_json(report).print();
   } else {
@@ -28,16 +34,21 @@ Command profile_command() {
   return {"profile",
           "Show where a model's time goes, operator by operator",
           "  keel profile model.tflite --threads 1\n"
+          "  keel profile model.tflite --html report.html --trace trace.json\n"
           "  keel profile model.tflite --json > before.json",
           {{"Options",
             {kModelArgument,
              kJsonOption,
+             kHtmlOption,
+             {"--csv", "FILE", "Also write a row for each step"},
              {"--top", "N", "Rows in each table; 0 for all (default: 15)"},
              {"--scope-depth", "N", "How many parts of a name make its scope (default: chosen)"},
              {"--quick", nullptr, "Measure neither the roofline nor what threads are worth"}}},
            schedule_options(),
            input_options(),
-           runner_options()},
+           media_options(),
+           runner_options(),
+           trace_options()},
           profile};
 }
 

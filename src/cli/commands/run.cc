@@ -5,15 +5,25 @@
 #include "src/cli/base/json.h"
 #include "src/cli/base/text.h"
 #include "src/cli/commands/commands.h"
-#include "src/cli/session/inputs.h"
+#include "src/cli/eval/labels.h"
+#include "src/cli/inputs/loader.h"
 #include "src/cli/session/names.h"
 #include "src/cli/tensors/npy.h"
 #include "src/cli/tensors/numbers.h"
+#include "src/cli/trace/tracing.h"
 
 namespace keel::cli {
 namespace {
 
 constexpr size_t kValuesShown = 10;
+
+constexpr size_t kMostRowsRanked = 8;
+
+struct RankedClass {
+  size_t index;
+  std::string label;
+  double score;
+};
 
 // An output of the model, or a tensor that --tensor asks for.
 struct Result {
@@ -21,6 +31,8 @@ struct Result {
   std::string file_name;
   keel_tensor_info info;
   TensorView tensor;
+  std::vector<std::vector<RankedClass>> top;  // For each row of scores.
+  std::vector<std::string> value_labels;
 };
 
 struct Summary {
@@ -43,7 +55,8 @@ Summary summarize(const std::vector<double>& values) {
   return summary;
 }
 
-std::vector<Result> collect_results(const Runner& runner, size_t extra_count) {
+std::vector<Result> collect_results(const Session& session, size_t extra_count) {
+  const Runner& runner = session.runner();
   std::vector<Result> results;
   for (size_t i = 0; i < runner.output_count(); ++i) {
     const keel_tensor_info info = runner.output_info(i);
@@ -52,8 +65,35 @@ std::vector<Result> collect_results(const Runner& runner, size_t extra_count) {
                        is_extra ? fmt::format("tensor_{}_{}.npy", info.id.subgraph, info.id.index)
                                 : fmt::format("output_{}.npy", i),
                        info, runner.output(i)});
+    if (is_extra) continue;
+    results.back().value_labels =
+        bundled_labels(session, output_metadata(session.model(), runner, i).value_labels);
   }
   return results;
+}
+
+// Ranks the classes of an output that has labels, or for which --top asks.
+void rank_classes(const Session& session, const Arguments& arguments,
+                  std::vector<Result>& results) {
+  if (results.empty()) return;
+  const size_t output = scores_output(session, arguments);
+  Result& result = results[output];
+  const std::vector<double> scores = real_values(result.tensor, result.info);
+  const size_t classes = result.tensor.shape().empty() ? 1 : result.tensor.shape().back();
+  if (scores.empty() || is_complex(result.info.type) || scores.size() > kMostRowsRanked * classes) {
+    if (!arguments.has("--labels")) return;
+    reject("--labels needs an output of scores, and {} is {}; see --scores", result.title,
+           describe_tensor(result.tensor));
+  }
+  const Labels labels = load_labels(session, arguments, output, classes);
+  if (!labels.has_names() && !arguments.has("--top")) return;
+  for (size_t begin = 0; begin < scores.size(); begin += classes) {
+    const auto row = std::span(scores).subspan(begin, classes);
+    auto& ranked = result.top.emplace_back();
+    for (const size_t index : top_classes(row, arguments.integer("--top", 5, 1))) {
+      ranked.push_back({index, labels.name(index), row[index]});
+    }
+  }
 }
 
 std::string format_element(const Result& result, const std::vector<double>& values, size_t index) {
@@ -61,6 +101,10 @@ std::string format_element(const Result& result, const std::vector<double>& valu
   if (tensor.type() == KEEL_STRING) {
     const keel_string text = tensor.values<keel_string>()[index];
     return fmt::format("\"{}\"", shortened(printable({text.data, text.size}), 60));
+  }
+  if (!result.value_labels.empty() && values[index] >= 0 &&
+      values[index] < result.value_labels.size()) {
+    return printable(result.value_labels[static_cast<size_t>(values[index])]);
   }
   if (is_complex(tensor.type())) {
     return fmt::format("{:.6g}{:+.6g}i", values[2 * index], values[2 * index + 1]);
@@ -76,6 +120,13 @@ std::string format_element(const Result& result, const std::vector<double>& valu
 void print_result(const Result& result) {
   fmt::print("{}  {}  {}{}\n", result.title, printable(result.info.name),
              describe_tensor(result.tensor), is_quantized(result.info) ? "  (dequantized)" : "");
+  for (size_t row = 0; row < result.top.size(); ++row) {
+    if (result.top.size() > 1) fmt::print("  row {}\n", row);
+    for (const auto& [index, label, score] : result.top[row]) {
+      fmt::print("  {:8.4f}  {:>5}  {}\n", score, index, printable(label));
+    }
+  }
+  if (!result.top.empty()) return;
   const std::vector<double> values = real_values(result.tensor, result.info);
   const bool has_elements = result.tensor.type() == KEEL_STRING || !values.empty();
   const size_t count = has_elements ? element_count(result.tensor.shape()) : 0;
@@ -91,7 +142,13 @@ void print_result(const Result& result) {
              summary.nan_count == 0 ? "" : ", " + counted(summary.nan_count, "NaN"));
 }
 
-Json to_json(const Result& result) {
+Json describe_ranking(const std::vector<RankedClass>& ranking) {
+  return Json::array(ranking, [](const RankedClass& each) {
+    return Json::object({{"index", each.index}, {"label", each.label}, {"score", each.score}});
+  });
+}
+
+Json describe(const Result& result) {
   const Summary summary = summarize(real_values(result.tensor, result.info));
   return Json::object({{"name", result.info.name},
                        {"subgraph", result.info.id.subgraph},
@@ -101,7 +158,8 @@ Json to_json(const Result& result) {
                        {"min", summary.min},
                        {"max", summary.max},
                        {"mean", summary.mean},
-                       {"nan_count", summary.nan_count}});
+                       {"nan_count", summary.nan_count},
+                       {"top", Json::array(result.top, describe_ranking)}});
 }
 
 ExitStatus run(const Arguments& arguments) {
@@ -117,14 +175,14 @@ ExitStatus run(const Arguments& arguments) {
   if (saves) make_folder(folder);
   session.run();
 
-  const std::vector<Result> results = collect_results(session.runner(), extras.size());
+  std::vector<Result> results = collect_results(session, extras.size());
   const bool as_json = arguments.flag("--json");
+  if (as_json || !saves) rank_classes(session, arguments, results);
   for (const Result& result : results) {
     if (saves) write_file(folder + "/" + result.file_name, encode_npy(result.tensor));
     if (!saves && !as_json) print_result(result);
   }
   if (as_json) {
-    const auto describe = [](const Result& result) { return to_json(result); };
     Json::object({{"outputs", Json::array(results, describe)}}).print();
   }
   return kSuccess;
@@ -135,7 +193,7 @@ ExitStatus run(const Arguments& arguments) {
 Command run_command() {
   return {"run",
           "Run a model once, and print or save its outputs",
-          "  keel run model.tflite --input x.npy\n"
+          "  keel run model.tflite --input cat.jpg\n"
           "  keel run model.tflite --input ids=ids.npy --input mask=mask.npy --output-dir out\n"
           "  keel run model.tflite --input x.npy --tensor block_3/Relu --tensor 17",
           {{"Options",
@@ -145,9 +203,13 @@ Command run_command() {
               "Also give this intermediate tensor. It is saved as\n"
               "DIR/tensor_<subgraph>_<index>.npy",
               true},
+             {"--top", "N", "Print the N highest classes (default: 5, if there are labels)"},
              kJsonOption}},
            input_options(),
-           runner_options()},
+           media_options(),
+           label_options(),
+           runner_options(),
+           trace_options()},
           run};
 }
 

@@ -72,10 +72,10 @@ void find_steps_under_roofline(ProfileReport& report) {
     const StepReport& step = report.steps[group.steps[0]];
     const bool is_tuned =
         step.backend != "reference" && step.backend != "control" && step.backend != "custom";
-    const double least_ms = report.roofline->least_ms(group.flops, group.bytes, step.is_integer);
+    const double least_ms = report.roofline->least_ms(group.work);
     if (!is_tuned || least_ms == 0 || least_ms >= kFarUnder * group.ms) continue;
     const double each_ms = group.ms / group.steps.size() / std::max<uint64_t>(step.executions, 1);
-    const bool is_memory_bound = least_ms == report.roofline->memory_ms(group.bytes);
+    const bool is_memory_bound = least_ms == report.roofline->memory_ms(group.work);
     report.findings.push_back(
         {"under_roofline",
          fmt::format(

@@ -64,8 +64,8 @@ std::vector<StepGroup> group_steps(const ProfileReport& report) {
     StepGroup& group = groups[entry->second];
     group.steps.push_back(i);
     group.ms += step.ms;
-    group.flops += static_cast<double>(step.flops) * step.executions;
-    group.bytes += static_cast<double>(step.bytes) * step.executions;
+    group.work = {group.work.flops + step.work().flops, group.work.bytes + step.work().bytes,
+                  step.is_integer};
   }
   sort_slowest_first(groups);
   return groups;

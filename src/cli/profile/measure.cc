@@ -1,10 +1,7 @@
 #include "src/cli/profile/measure.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
-#include <numeric>
-#include <tuple>
 #include <unordered_map>
 
 #include "src/cli/base/text.h"
@@ -51,49 +48,42 @@ class Recorder {
       keel_fate& known = report_.operators[operator_position(id)].fate;
       known = std::min(known, fate);
     }
+    double outside_ms = info.nanoseconds * kMsPerNanosecond;
     for (size_t i = 0; i < info.step_count; ++i) {
       const keel_step_info step = profile.step(i);
       Samples& samples = samples_[step_position(step, i)];
-      samples.resize(runs() + 1);
-      samples.back() = {static_cast<float>(step.start_nanoseconds * kMsPerNanosecond),
-                        static_cast<float>(step.nanoseconds * kMsPerNanosecond)};
+      samples.times.push_back(static_cast<float>(step.nanoseconds * kMsPerNanosecond));
+      samples.latest_run = runs();
+      outside_ms -= step.nanoseconds * kMsPerNanosecond;
     }
     if (runs() == 0) add_allocations(info);
     totals_.push_back(info.nanoseconds * kMsPerNanosecond);
+    outside_steps_.push_back(outside_ms);
   }
 
   ProfileReport finish() && {
-    std::vector<size_t> faster(runs());
-    std::iota(faster.begin(), faster.end(), 0);
-    std::sort(faster.begin(), faster.end(),
-              [&](size_t a, size_t b) { return totals_[a] < totals_[b]; });
-    faster.resize((runs() + 1) / 2);
-
     report_.runs = runs();
     report_.latency_ms = statistics_of(totals_);
-    report_.noise_ms = noise_of(report_.latency_ms);
-    for (const size_t run : faster) report_.total_ms += totals_[run] / faster.size();
     for (size_t i = 0; i < samples_.size(); ++i) {
+      const std::vector<float>& times = samples_[i].times;
+      const double share_of_runs = static_cast<double>(times.size()) / runs();
       StepReport& step = report_.steps[i];
-      samples_[i].resize(runs());
-      for (const size_t run : faster) {
-        step.start_ms += double{samples_[i][run].start_ms} / faster.size();
-        step.ms += double{samples_[i][run].ms} / faster.size();
-      }
-      std::vector<double> times;
-      for (const Sample& sample : samples_[i]) times.push_back(sample.ms);
-      step.latency_ms = statistics_of(std::move(times));
-      step.noise_ms = noise_of(step.latency_ms);
+      step.latency_ms = statistics_of({times.begin(), times.end()});
+      step.start_ms = report_.total_ms;
+      step.ms = share_of_runs * step.latency_ms.p50;
+      step.noise_ms = share_of_runs * noise_of(step.latency_ms);
+      report_.total_ms += step.ms;
+      report_.noise_ms += step.noise_ms;
     }
+    report_.total_ms += statistics_of(outside_steps_).p50;
     return std::move(report_);
   }
 
  private:
-  struct Sample {
-    float start_ms = 0;
-    float ms = 0;
+  struct Samples {
+    std::vector<float> times;  // One for each run that had the step.
+    size_t latest_run = 0;
   };
-  using Samples = std::vector<Sample>;              // One for each run.
   using StepKey = std::pair<int64_t, std::string>;  // The first operator, and the kernel.
 
   size_t operator_position(keel_id id) {
@@ -111,7 +101,7 @@ class Recorder {
 
   size_t step_position(const keel_step_info& step, size_t index) {
     const StepKey key(step.operator_count == 0 ? -1 : key_of(step.operators[0]), step.kernel);
-    const auto is_free = [&](size_t position) { return samples_[position].size() <= runs(); };
+    const auto is_free = [&](size_t position) { return samples_[position].latest_run < runs(); };
     if (index < keys_.size() && keys_[index] == key && is_free(index)) return index;
     if (runs() > 0) {
       for (const size_t position : step_positions_[key]) {
@@ -145,13 +135,14 @@ class Recorder {
   void add_allocations(const keel_profile_info& info) {
     for (const keel_allocation& each : std::span(info.allocations, info.allocation_count)) {
       report_.allocations.push_back(
-          {each.tensor.index < 0 ? "(scratch)" : model_.tensor(each.tensor).name, each});
+          {each.tensor.index < 0 ? "(temporary)" : model_.tensor(each.tensor).name, each});
     }
   }
 
   Model model_;
   ProfileReport report_;
   std::vector<double> totals_;
+  std::vector<double> outside_steps_;
   std::vector<Samples> samples_;
   std::vector<StepKey> keys_;
   std::map<StepKey, std::vector<size_t>> step_positions_;

@@ -15,6 +15,8 @@ inline constexpr size_t kDefaultProfileRows = 15;
 // Each table has at most `rows` rows, and one for the rest.
 void print_profile(const ProfileReport& report, size_t rows);
 Json to_json(const ProfileReport& report);
+// One row for each step.
+std::string to_csv(const ProfileReport& report);
 
 std::string describe_memory(const keel_memory_usage& memory);
 Json to_json(const keel_memory_usage& memory);

@@ -15,15 +15,8 @@ Json describe(const OperatorReport& op) {
   return entry;
 }
 
-Json roofline_share(const ProfileReport& report, const StepReport& step, double flops, double bytes,
-                    double ms) {
-  if (!report.roofline || ms <= 0) return {};
-  return report.roofline->least_ms(flops, bytes, step.is_integer) / ms;
-}
-
 Json describe(const ProfileReport& report, const StepReport& step) {
-  const double flops = static_cast<double>(step.flops) * step.executions;
-  const double bytes = static_cast<double>(step.bytes) * step.executions;
+  const Work work = step.work();
   const auto op = [&](size_t position) { return identify(report.operators[position]); };
   return Json::object({{"kernel", step.kernel},
                        {"backend", step.backend},
@@ -39,21 +32,19 @@ Json describe(const ProfileReport& report, const StepReport& step) {
                        {"outputs", Json::array(step.outputs)},
                        {"flops", step.flops},
                        {"bytes", step.bytes},
-                       {"gflops", giga_rate(flops, step.ms)},
-                       {"gbps", giga_rate(bytes, step.ms)},
-                       {"roofline_share", roofline_share(report, step, flops, bytes, step.ms)}});
+                       {"gflops", giga_rate(work.flops, step.ms)},
+                       {"gbps", giga_rate(work.bytes, step.ms)},
+                       {"roofline_share", report.roofline_share(work, step.ms)}});
 }
 
 Json describe(const ProfileReport& report, const StepGroup& group) {
-  const StepReport& first = report.steps[group.steps[0]];
-  return Json::object(
-      {{"operator_types", group.operator_types},
-       {"steps", Json::array(group.steps)},
-       {"ms", group.ms},
-       {"share", report.share(group.ms)},
-       {"gflops", giga_rate(group.flops, group.ms)},
-       {"gbps", giga_rate(group.bytes, group.ms)},
-       {"roofline_share", roofline_share(report, first, group.flops, group.bytes, group.ms)}});
+  return Json::object({{"operator_types", group.operator_types},
+                       {"steps", Json::array(group.steps)},
+                       {"ms", group.ms},
+                       {"share", report.share(group.ms)},
+                       {"gflops", giga_rate(group.work.flops, group.ms)},
+                       {"gbps", giga_rate(group.work.bytes, group.ms)},
+                       {"roofline_share", report.roofline_share(group.work, group.ms)}});
 }
 
 Json describe(const ProfileReport& report, const OperatorGroup& group) {

@@ -11,9 +11,9 @@ namespace {
 void print_summary(const ProfileReport& report) {
   fmt::print("{}{}{}\n", printable(report.model), report.settings.empty() ? "" : " ",
              printable(report.settings));
-  fmt::print("  time       {} a run; {} ({} on {})\n", format_duration(report.total_ms),
-             describe_latency(report.latency_ms), counted(report.runs, "run"),
-             counted(report.threads, "thread"));
+  fmt::print("  time       {} by the steps' medians\n  runs       {} ({} on {})\n",
+             format_duration(report.total_ms), describe_latency(report.latency_ms),
+             counted(report.runs, "run"), counted(report.threads, "thread"));
   size_t fates[4] = {};
   for (const OperatorReport& op : report.operators) ++fates[op.fate];
   fmt::print("  operators  {} in {}: {} run, {} fused, {} folded, {} removed\n",
@@ -45,11 +45,7 @@ void fill(Table& table, const ProfileReport& report, const std::vector<Group>& g
 
 std::vector<std::string> step_cells(const ProfileReport& report, const StepGroup& group) {
   const StepReport& step = report.steps[group.steps[0]];
-  std::string roof;
-  if (report.roofline && group.ms > 0) {
-    const double least_ms = report.roofline->least_ms(group.flops, group.bytes, step.is_integer);
-    roof = fmt::format("{:.0f}%", 100 * least_ms / group.ms);
-  }
+  const auto roof = report.roofline_share(group.work, group.ms);
   std::string first;
   if (!step.operators.empty()) {
     const OperatorReport& op = report.operators[step.operators[0]];
@@ -60,9 +56,9 @@ std::vector<std::string> step_cells(const ProfileReport& report, const StepGroup
           step.backend,
           shortened(printable(step.kernel), 36),
           step.outputs.empty() ? "" : step.outputs[0],
-          fmt::format("{:.1f}", giga_rate(group.flops, group.ms)),
-          fmt::format("{:.1f}", giga_rate(group.bytes, group.ms)),
-          roof,
+          fmt::format("{:.1f}", giga_rate(group.work.flops, group.ms)),
+          fmt::format("{:.1f}", giga_rate(group.work.bytes, group.ms)),
+          roof ? fmt::format("{:.0f}%", 100 * *roof) : "",
           first};
 }
 

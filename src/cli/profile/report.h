@@ -35,10 +35,16 @@ struct StepReport {
   std::vector<size_t> operators;  // Positions in ProfileReport::operators.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  double start_ms = 0;
+  double start_ms = 0;  // The sum of the steps before it.
   double ms = 0;
   double noise_ms = 0;
   Statistics latency_ms;
+
+  // In one run.
+  Work work() const {
+    return {static_cast<double>(flops) * executions, static_cast<double>(bytes) * executions,
+            is_integer};
+  }
 };
 
 // Steps that do the same work on the same shapes.
@@ -46,8 +52,7 @@ struct StepGroup {
   std::vector<size_t> steps;
   std::string operator_types;  // "CONV_2D+RELU"
   double ms = 0;
-  double flops = 0;  // In one run, as are the bytes.
-  double bytes = 0;
+  Work work;
 };
 
 // The operators of one type or name scope.
@@ -69,8 +74,8 @@ struct Allocation {
   keel_allocation place;
 };
 
-// `total_ms` and every `ms` are means over the faster half of the runs. So they add up, which
-// medians would not, and a disturbed run does not count.
+// A step's `ms` is its median. `total_ms` is the sum of those and of the median time outside any
+// step: on a busy machine every run is disturbed somewhere, but a given step seldom is.
 struct ProfileReport {
   std::string model;
   std::string settings;
@@ -92,6 +97,9 @@ struct ProfileReport {
   std::optional<Roofline> roofline;
 
   double share(double ms) const { return total_ms > 0 ? ms / total_ms : 0; }
+  std::optional<double> roofline_share(const Work& work, double ms) const {
+    return roofline && ms > 0 ? std::optional(roofline->least_ms(work) / ms) : std::nullopt;
+  }
 };
 
 // Billions a second.

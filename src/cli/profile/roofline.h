@@ -7,6 +7,12 @@
 
 namespace keel::cli {
 
+struct Work {
+  double flops = 0;
+  double bytes = 0;
+  bool is_integer = false;
+};
+
 struct Roofline {
   std::string cpu;
   std::string instruction_set;
@@ -17,14 +23,12 @@ struct Roofline {
   double bandwidth_gbps = 0;
   size_t working_set_bytes = 0;
 
-  double compute_ms(double flops, bool is_integer) const {
-    return flops / (is_integer ? peak_int8_gops : peak_gflops) * 1e-6;
+  double compute_ms(const Work& work) const {
+    return work.flops / (work.is_integer ? peak_int8_gops : peak_gflops) * 1e-6;
   }
-  double memory_ms(double bytes) const { return bytes / bandwidth_gbps * 1e-6; }
+  double memory_ms(const Work& work) const { return work.bytes / bandwidth_gbps * 1e-6; }
   // The least time in which the machine could do this work.
-  double least_ms(double flops, double bytes, bool is_integer) const {
-    return std::max(compute_ms(flops, is_integer), memory_ms(bytes));
-  }
+  double least_ms(const Work& work) const { return std::max(compute_ms(work), memory_ms(work)); }
 };
 
 // `model_bytes` is what a run touches, which decides the level of cache that serves it.

@@ -66,7 +66,8 @@ int32_t selected_subgraph(const Model& model, const Arguments& arguments) {
 }
 
 Session::Session(Model model, const Arguments& arguments, const std::vector<keel_id>& extra_outputs)
-    : model_(std::move(model)),
+    : path_(arguments.text("MODEL")),
+      model_(std::move(model)),
       runner_(make_runner(model_, arguments, extra_outputs)),
       timeout_seconds_(arguments.number("--timeout", 0)) {}
 

@@ -22,6 +22,7 @@ class Session {
  public:
   Session(Model model, const Arguments& arguments, const std::vector<keel_id>& extra_outputs = {});
 
+  const std::string& path() const { return path_; }
   const Model& model() const { return model_; }
   Runner& runner() { return runner_; }
   const Runner& runner() const { return runner_; }
@@ -30,6 +31,7 @@ class Session {
   double run(bool profile = false);
 
  private:
+  std::string path_;
   Model model_;
   Runner runner_;
   double timeout_seconds_;

@@ -35,6 +35,7 @@ Array::Array(keel_type type, Shape shape)
 
 Array::Array(keel_type type, Shape shape, std::string_view bytes)
     : type_(type), shape_(std::move(shape)) {
+  if (type_ == KEEL_STRING) reject("strings must come from an .npy file");
   if (const size_t size = byte_size(type_, shape_); bytes.size() != size) {
     reject("there are {} bytes of data, but {} takes {}", bytes.size(),
            describe_tensor(type_, shape_), size);

@@ -1,4 +1,4 @@
-#include "src/cli/tensors/seeded.h"
+#include "src/cli/inputs/seeded.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,0 +1,25 @@
+// Which tensors of two models stand for the same thing.
+#pragma once
+
+#include <vector>
+
+#include "keel/keel.hpp"
+
+namespace keel::cli {
+
+struct Subgraph {
+  Model model;
+  int32_t index;
+};
+
+struct TensorPair {
+  keel_id producer;  // The first model's operator.
+  keel_id first;
+  keel_id second;
+};
+
+// Operators' outputs, in the first model's order. If both have the same operators in the same
+// order, conversions aside, they match by position; otherwise by name.
+std::vector<TensorPair> match_tensors(const Subgraph& first, const Subgraph& second);
+
+}  // namespace keel::cli

@@ -1,0 +1,26 @@
+// What a model's TFLITE_METADATA says about its inputs and outputs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "keel/keel.hpp"
+
+namespace keel::cli {
+
+// Empty or zero wherever the model does not say.
+struct TensorMetadata {
+  std::vector<double> mean;
+  std::vector<double> deviation;
+  int sample_rate = 0;
+  int channels = 0;
+  // Names of bundled files: one labels the positions along the last axis, the other the values.
+  std::string axis_labels;
+  std::string value_labels;
+};
+
+// Damaged metadata is reported once and ignored, since the model runs without it.
+TensorMetadata input_metadata(const Model& model, const Runner& runner, size_t index);
+TensorMetadata output_metadata(const Model& model, const Runner& runner, size_t index);
+
+}  // namespace keel::cli
