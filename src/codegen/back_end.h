@@ -10,9 +10,12 @@
 
 namespace keel::core {
 
-// Computes `count` elements, a multiple of the lanes. False means that an argument was beyond the
-// range of its formula, and that the interpreter must compute them again.
-using GeneratedFunction = bool (*)(void* const* operands, const uint32_t* constants, size_t count);
+// Computes `count` elements, a multiple of the lanes, and does so `repeats` times. Between two of
+// those it adds each of `strides` to its pointer in `operands`; one repeat changes no pointer.
+// False means that an argument was beyond the range of its formula, and that the interpreter must
+// do all the work again.
+using GeneratedFunction = bool (*)(void* const* operands, const uint32_t* constants, size_t count,
+                                   size_t repeats, const int64_t* strides);
 
 // It can be copied to any address that is aligned to a cache line.
 struct MachineCode {

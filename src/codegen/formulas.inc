@@ -24,6 +24,7 @@ Lanes multiply_add(Lanes a, Lanes b, Lanes c) {
 }
 Lanes at_least(Lanes x, float bound) { return apply(Operation::kAtLeast, x, number(bound)); }
 Lanes at_most(Lanes x, float bound) { return apply(Operation::kAtMost, x, number(bound)); }
+Lanes within(Lanes x, float bound) { return at_least(at_most(x, bound), -bound); }
 Lanes is_below(Lanes x, float bound) { return apply(Operation::kLess, x, number(bound)); }
 Lanes select(Lanes mask, Lanes a, Lanes b) { return primitive(Operation::kSelect, mask, a, b); }
 Lanes magnitude(Lanes x) { return apply(Operation::kAnd, x, bits(0x7FFF'FFFF)); }
@@ -106,9 +107,14 @@ Lanes scaled(Lanes biased, Lanes fraction) {
 }
 
 [[gnu::always_inline]] Lanes hyperbolic_tangent(Lanes x) {
-  const Lanes m = expm1_of_negative(multiply(magnitude(x), number(-2)));
-  const Lanes positive = magnitude(divide(m, add(m, number(2))));
-  return flip_sign(positive, sign_of(x));
+  // A ratio of polynomials has half the latency of an exponential. This one has passed 1 at 10.
+  x = within(x, 10);
+  const Lanes square = multiply(x, x);
+  const Lanes odd = multiply(
+      polynomial(square, 1.52924553e-08F, 2.19391204e-05F, 0.00357431313F, 0.134467945F, 1.0F), x);
+  const Lanes even =
+      polynomial(square, 8.54769212e-07F, 0.000341571809F, 0.0261748023F, 0.467801243F, 1.0F);
+  return within(divide(odd, even), 1);
 }
 
 [[gnu::always_inline]] Lanes logistic(Lanes x) {
@@ -163,7 +169,7 @@ static constexpr float kLargestAngle = 32768;
   const Lanes square = multiply(r, r);
   const Lanes higher =
       polynomial(square, 2.60497973e-06F, -0.000198092603F, 0.00833306182F, -0.166666597F);
-  return at_least(at_most(multiply_add(multiply(higher, square), r, r), 1), -1);
+  return within(multiply_add(multiply(higher, square), r, r), 1);
 }
 
 Lanes is_huge_angle(Lanes x) {

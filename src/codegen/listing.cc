@@ -162,7 +162,7 @@ size_t vectors_in_flight(size_t peak, size_t registers) {
 
 Listing make_listing(const Trace& trace, size_t registers) {
   const Liveness liveness(trace.lines);
-  Listing listing{.literals = trace.literals};
+  Listing listing{.literals = trace.literals, .operand_count = trace.operand_count};
   const auto add_loop = [&](size_t vectors) {
     Allocator allocator(trace.lines, liveness, registers, vectors);
     listing.loops.push_back(allocator.run());

@@ -46,6 +46,7 @@ struct Line {
 struct Trace {
   std::vector<Line> lines;
   std::vector<uint32_t> literals;
+  size_t operand_count = 0;
 };
 
 // `scalar_inputs` has a bit for each input of which one element serves all positions.
@@ -60,6 +61,7 @@ struct Listing {
 
   std::vector<Loop> loops;  // The last one takes single vectors.
   std::vector<uint32_t> literals;
+  size_t operand_count = 0;
   size_t spill_slots = 0;
 };
 

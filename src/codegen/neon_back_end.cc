@@ -14,12 +14,14 @@ namespace a64 = asmjit::a64;
 
 constexpr a64::GpX kOperands = a64::x0;
 constexpr a64::GpX kConstants = a64::x1;
-constexpr a64::GpX kRemaining = a64::x2;
-constexpr a64::GpX kPosition = a64::x3;
-constexpr a64::GpX kLiterals = a64::x4;
-constexpr a64::GpW kFlagged = a64::w5;
+constexpr a64::GpX kCount = a64::x2;
+constexpr a64::GpX kRepeats = a64::x3;
+constexpr a64::GpX kStrides = a64::x4;
+constexpr a64::GpX kPosition = a64::x5;
 constexpr a64::GpX kPointer = a64::x6;
 constexpr a64::GpX kTemporary = a64::x7;
+constexpr a64::GpX kLiterals = a64::x9;
+constexpr a64::GpW kFlagged = a64::w10;
 
 constexpr int kLanes = 4;
 constexpr int kVectorBytes = 16;
@@ -38,10 +40,25 @@ class NeonWriter {
   MachineCode write() {
     const size_t stack_bytes = listing_.spill_slots * kVectorBytes;
     a_.adr(kLiterals, assembly_.literals());
-    a_.mov(kPosition, 0);
     a_.mov(kFlagged, 0);
     if (stack_bytes != 0) a_.sub(a64::sp, a64::sp, stack_bytes);
+
+    const asmjit::Label repeat = a_.newLabel();
+    const asmjit::Label done = a_.newLabel();
+    a_.bind(repeat);
+    a_.mov(kPosition, 0);
     for (const Listing::Loop& loop : listing_.loops) write(loop);
+    a_.subs(kRepeats, kRepeats, 1);
+    a_.b_eq(done);
+    for (int operand = 0; operand < static_cast<int>(listing_.operand_count); ++operand) {
+      a_.ldr(kPointer, a64::ptr(kOperands, operand * 8));
+      a_.ldr(kTemporary, a64::ptr(kStrides, operand * 8));
+      a_.add(kPointer, kPointer, kTemporary);
+      a_.str(kPointer, a64::ptr(kOperands, operand * 8));
+    }
+    a_.b(repeat);
+
+    a_.bind(done);
     if (stack_bytes != 0) a_.add(a64::sp, a64::sp, stack_bytes);
     a_.cmp(kFlagged, 0);
     a_.cset(a64::w0, asmjit::arm::CondCode::kEQ);
@@ -54,15 +71,18 @@ class NeonWriter {
     const size_t elements = loop.vectors * kLanes;
     const asmjit::Label top = a_.newLabel();
     const asmjit::Label done = a_.newLabel();
-    a_.cmp(kRemaining, elements);
-    a_.b_lo(done);
+    const auto compare_end = [&] {
+      a_.add(kTemporary, kPosition, elements);
+      a_.cmp(kTemporary, kCount);
+    };
+    compare_end();
+    a_.b_hi(done);
     a_.bind(top);
     pointed_operand_ = -1;
     for (const Line& line : loop.lines) write(line);
     a_.add(kPosition, kPosition, elements);
-    a_.sub(kRemaining, kRemaining, elements);
-    a_.cmp(kRemaining, elements);
-    a_.b_hs(top);
+    compare_end();
+    a_.b_ls(top);
     a_.bind(done);
   }
 

@@ -11,10 +11,7 @@
 namespace keel::core {
 namespace {
 
-constexpr size_t kMaxOperands = kMaxRegionInputs + kMaxRegionOutputs;
-// Starting a run costs about as much as staging this many elements of a column.
-constexpr int64_t kShortestWholeRun = 32;
-// The same for a run that has a tail, or that could do with what is staged already.
+// Shorter rows are staged, unless runs are cheap and what is staged would not serve for long.
 constexpr int64_t kShortestRun = 200;
 constexpr int64_t kStagedRun = 1024;  // What is staged stays in the first-level cache.
 constexpr int64_t kLongestRun = 4096;
@@ -84,11 +81,14 @@ struct RegionLoop::Axes {
   }
 
   // The outermost axis that a run spans.
-  size_t row_axis(size_t lanes) const {
+  size_t row_axis(int64_t lanes, RunCost run_cost) const {
     if (sizes.size() == 1) return 0;
-    const bool staging_repeats = (broadcast_operands[0] & ~broadcast_operands[1]) != 0 ||
-                                 sizes[0] * sizes[1] <= 2 * kStagedRun;
-    if (staging_repeats && sizes[0] >= kShortestWholeRun && sizes[0] % lanes == 0) return 0;
+    const bool staging_is_costly = (broadcast_operands[0] & ~broadcast_operands[1]) != 0 ||
+                                   sizes[0] * sizes[1] <= 4 * kStagedRun;
+    const bool fills_vectors = sizes[0] % lanes == 0 || sizes[0] >= 3 * lanes;
+    // Runs are cheap only along one axis.
+    const bool is_long_line = sizes.size() == 2 || sizes[0] * sizes[1] >= kShortestRun;
+    if (run_cost == RunCost::kCheap && staging_is_costly && fills_vectors && is_long_line) return 0;
     size_t axis = 0;
     for (int64_t run = sizes[0]; run < kShortestRun && axis + 1 < sizes.size();)
       run *= sizes[++axis];
@@ -108,7 +108,7 @@ struct RegionLoop::Axes {
   }
 };
 
-RegionLoop::RegionLoop(const NodeView& node, const RegionAttributes& region)
+RegionLoop::RegionLoop(const NodeView& node, const RegionAttributes& region, RunCost run_cost)
     : lanes_(vector_unit().lanes), input_count_(node.input_count()) {
   for (size_t i = 0; i < input_count_; ++i) {
     element_sizes_.push_back(element_bytes(node.input(i).type));
@@ -117,7 +117,7 @@ RegionLoop::RegionLoop(const NodeView& node, const RegionAttributes& region)
     element_sizes_.push_back(element_bytes(node.output(i).type));
   }
   const Axes axes(node.output().shape, region);
-  const size_t row_axis = axes.row_axis(lanes_);
+  const size_t row_axis = axes.row_axis(static_cast<int64_t>(lanes_), run_cost);
   row_size_ = product({axes.sizes.data(), row_axis});
   for (size_t input = 0; input < input_count_; ++input) {
     size_t broadcast = 0;
@@ -130,7 +130,7 @@ RegionLoop::RegionLoop(const NodeView& node, const RegionAttributes& region)
     }
   }
   split(axes, row_axis);
-  run_work_ = static_cast<int64_t>(rows_ * row_size_) * region.program->cost;
+  run_work_ = static_cast<int64_t>(run_size()) * region.program->cost;
 }
 
 void RegionLoop::split(const Axes& axes, size_t row_axis) {
@@ -152,7 +152,7 @@ void RegionLoop::split(const Axes& axes, size_t row_axis) {
 }
 
 size_t RegionLoop::staged_bytes() const {
-  return round_up(rows_ * row_size_ * sizeof(float) + kTailPadding, kAlignment);
+  return round_up(run_size() * sizeof(float) + kTailPadding, kAlignment);
 }
 
 void RegionLoop::stage(const Staged& staged, const void* source, size_t rows,
@@ -169,8 +169,7 @@ void RegionLoop::stage(const Staged& staged, const void* source, size_t rows,
 }
 
 void RegionLoop::run(const KernelCall& call, Body body) const {
-  if (runs_ == 1 && staged_.empty())
-    return run_with_tail(call.operands, rows_ * row_size_, body, 0);
+  if (runs_ == 1 && staged_.empty()) return run_with_tail(call.operands, run_size(), body, 0);
   call.threads.parallel_for(runs_, run_work_, [&](int64_t begin, int64_t end, size_t thread) {
     run_range(call, body, begin, end, thread);
   });
@@ -181,8 +180,8 @@ void RegionLoop::run_range(const KernelCall& call, Body body, int64_t begin, int
   const size_t operand_count = element_sizes_.size();
   const int64_t line = sizes_.empty() ? 1 : sizes_[0];
   std::byte* const scratch = call.scratch + thread * scratch_bytes_per_thread();
-  std::array<std::byte*, kMaxOperands> starts;
-  std::array<void*, kMaxOperands> operands;
+  std::array<std::byte*, kMaxRegionOperands> starts;
+  std::array<void*, kMaxRegionOperands> operands;
   std::array<const std::byte*, kMaxRegionInputs> staged_from{};
 
   for (int64_t run = begin; run < end;) {
@@ -193,9 +192,13 @@ void RegionLoop::run_range(const KernelCall& call, Body body, int64_t begin, int
       const int64_t* strides = &strides_[axis * operand_count];
       for (size_t i = 0; i < operand_count; ++i) starts[i] += rest % sizes_[axis] * strides[i];
     }
-    for (int64_t position = run % line;;) {
-      const size_t rows = position + 1 == line ? last_rows_ : rows_;
+    const int64_t first = run % line;
+    int64_t left = std::min(line - first, end - run);
+    const size_t final_rows = first + left == line ? last_rows_ : rows_;
+    run += left;
+    while (left > 0) {
       for (size_t i = 0; i < operand_count; ++i) operands[i] = starts[i];
+      const size_t rows = left == 1 ? final_rows : rows_;
       for (size_t s = 0; s < staged_.size(); ++s) {
         const Staged& staged = staged_[s];
         std::byte* const target = scratch + s * staged_bytes();
@@ -206,9 +209,18 @@ void RegionLoop::run_range(const KernelCall& call, Body body, int64_t begin, int
         }
         operands[staged.operand] = target;
       }
-      run_with_tail(operands.data(), rows * row_size_, body, thread);
-      if (++run == end || ++position == line) break;
-      for (size_t i = 0; i < operand_count; ++i) starts[i] += strides_[i];
+      // All but the last may round up to whole vectors: the next run writes over the excess.
+      int64_t done = 1;
+      if (staged_.empty() && left > 1) {
+        done = final_rows == rows_ && !runs_overlap() ? left : left - 1;
+        body({operands.data(), round_up(run_size(), lanes_), static_cast<size_t>(done),
+              strides_.data()},
+             thread);
+      } else {
+        run_with_tail(operands.data(), rows * row_size_, body, thread);
+      }
+      left -= done;
+      for (size_t i = 0; left > 0 && i < operand_count; ++i) starts[i] += done * strides_[i];
     }
   }
 }
@@ -218,19 +230,19 @@ void RegionLoop::run_with_tail(void* const* operands, size_t count, Body body,
                                size_t thread) const {
   const size_t tail = count & (lanes_ - 1);
   const size_t whole = count - tail;
-  if (whole != 0) body(operands, whole, thread);
+  if (whole != 0) body({operands, whole}, thread);
   if (tail == 0) return;
 
   const auto rest_of = [&](size_t i) {
     return static_cast<std::byte*>(operands[i]) + whole * element_sizes_[i];
   };
   float results[kMaxRegionOutputs][kMaxLanes];
-  std::array<void*, kMaxOperands> last;
+  std::array<void*, kMaxRegionOperands> last;
   for (size_t i = 0; i < input_count_; ++i) {
     last[i] = ((scalar_inputs_ >> i) & 1) != 0 ? operands[i] : rest_of(i);
   }
   for (size_t i = input_count_; i < element_sizes_.size(); ++i) last[i] = results[i - input_count_];
-  body(last.data(), lanes_, thread);
+  body({last.data(), lanes_}, thread);
   for (size_t i = input_count_; i < element_sizes_.size(); ++i) {
     std::memcpy(rest_of(i), last[i], tail * element_sizes_[i]);
   }

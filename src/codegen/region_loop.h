@@ -15,19 +15,35 @@
 
 namespace keel::core {
 
+inline constexpr size_t kMaxRegionOperands = kMaxRegionInputs + kMaxRegionOutputs;
+
 class RegionLoop {
  public:
-  using Body = FunctionRef<void(void* const* operands, size_t count, size_t thread)>;
+  // Runs that follow each other, with `strides` bytes between those of each operand.
+  struct Runs {
+    void* const* operands;
+    size_t count;  // The elements of each.
+    size_t repeats = 1;
+    const int64_t* strides = nullptr;
+  };
+  using Body = FunctionRef<void(const Runs& runs, size_t thread)>;
 
-  RegionLoop(const NodeView& node, const RegionAttributes& region);
+  // What it takes to start a run. Where that is costly, longer rows are staged.
+  enum class RunCost : bool { kCheap, kCostly };
 
+  RegionLoop(const NodeView& node, const RegionAttributes& region, RunCost run_cost);
+
+  size_t operand_count() const { return element_sizes_.size(); }
   // A bit for each input of which a run reads one element.
   uint32_t scalar_inputs() const { return scalar_inputs_; }
   size_t scratch_bytes_per_thread() const { return staged_.size() * staged_bytes(); }
   // Whether one call of the body on the call's own operands would do all the work.
   bool is_one_plain_run() const {
-    return runs_ == 1 && staged_.empty() && rows_ * row_size_ % lanes_ == 0;
+    return runs_ == 1 && staged_.empty() && run_size() % lanes_ == 0;
   }
+
+  // Whether a run may write the start of the next one too, so that no input can be overwritten.
+  bool runs_overlap() const { return staged_.empty() && runs_ > 1 && run_size() % lanes_ != 0; }
 
   // Uses the start of the call's scratch memory.
   void run(const KernelCall& call, Body body) const;
@@ -43,6 +59,7 @@ class RegionLoop {
   struct Axes;
 
   void split(const Axes& axes, size_t row_axis);
+  size_t run_size() const { return rows_ * row_size_; }
   size_t staged_bytes() const;
   void stage(const Staged& staged, const void* source, size_t rows, std::byte* target) const;
   void run_range(const KernelCall& call, Body body, int64_t begin, int64_t end,

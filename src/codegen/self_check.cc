@@ -109,7 +109,8 @@ bool back_end_works(const VectorUnit& unit) {
       ExecutableCode::load(assemble(trace_program(program, kScalarInputs), unit.instruction_set));
   if (code == nullptr) return false;
 
-  const size_t count = kVectors * unit.lanes;
+  const size_t half = kVectors * unit.lanes;  // The kernel does each half in one repeat.
+  const size_t count = 2 * half;
   std::vector<float> expected(probe.operands * count);
   for (size_t i = 0; i < kInputCount * count; ++i) {
     expected[i] = kSamples[(i % count) * (1 + i / count) % kSamples.size()];
@@ -124,7 +125,14 @@ bool back_end_works(const VectorUnit& unit) {
   const uint32_t constants[] = {0, std::bit_cast<uint32_t>(0.7F)};
   const Tape tape(program, kScalarInputs);
   tape.run(operands_in(expected).data(), constants, count, Buffer(tape.scratch_bytes()).data());
-  return code->function()(operands_in(actual).data(), constants, count) && agree(expected, actual);
+  std::vector<int64_t> strides(probe.operands);
+  for (const Instruction& each : program.instructions) {
+    const bool is_vector = each.operation == kLoad && ((kScalarInputs >> each.index) & 1) == 0;
+    if (is_vector || each.operation == kStore)
+      strides[each.index] = half * element_bytes(each.type);
+  }
+  return code->function()(operands_in(actual).data(), constants, half, 2, strides.data()) &&
+         agree(expected, actual);
 }
 
 }  // namespace keel::core

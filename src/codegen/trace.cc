@@ -25,7 +25,10 @@ class Tracer {
               ((scalar_inputs >> each.index) & 1) != 0 ? Action::kLoadScalar : Action::kLoad;
           break;
         case Operation::kConstant: line.action = Action::kLoadConstant; break;
-        case Operation::kStore: line.action = Action::kStore; break;
+        case Operation::kStore:
+          line.action = Action::kStore;
+          trace_.operand_count = std::max<size_t>(trace_.operand_count, each.index + 1);
+          break;
         default:
           results[i] = evaluate(each.operation, results[a], results[b], results[c]);
           continue;

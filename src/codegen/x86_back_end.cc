@@ -15,12 +15,12 @@ namespace Inst = x86::Inst;
 
 constexpr x86::Gp kOperands = x86::rdi;
 constexpr x86::Gp kConstants = x86::rsi;
-constexpr x86::Gp kRemaining = x86::rdx;
-constexpr x86::Gp kPosition = x86::rcx;
-constexpr x86::Gp kLiterals = x86::r8;
-constexpr x86::Gp kFlagged = x86::r9d;
+constexpr x86::Gp kCount = x86::rdx;
+constexpr x86::Gp kRepeats = x86::rcx;
+constexpr x86::Gp kStrides = x86::r8;
+constexpr x86::Gp kPosition = x86::r9;
 constexpr x86::Gp kPointer = x86::r10;
-constexpr x86::Gp kCallerStack = x86::r11;
+constexpr x86::Gp kFlagged = x86::r11d;
 
 constexpr int kMantissaBits = 23;
 // Rounding modes, each with the bit that suppresses the inexact exception.
@@ -41,16 +41,27 @@ class X86Writer {
 
   MachineCode write() {
     a_.endbr64();
-    a_.lea(kLiterals, x86::ptr(assembly_.literals()));
-    a_.xor_(kPosition.r32(), kPosition.r32());
+    a_.push(x86::rbp);
+    a_.mov(x86::rbp, x86::rsp);
+    a_.sub(x86::rsp, listing_.spill_slots * vector_bytes());
+    a_.and_(x86::rsp, -vector_bytes());
     a_.xor_(kFlagged, kFlagged);
-    if (listing_.spill_slots != 0) {
-      a_.mov(kCallerStack, x86::rsp);
-      a_.sub(x86::rsp, listing_.spill_slots * vector_bytes());
-      a_.and_(x86::rsp, -vector_bytes());
-    }
+
+    const asmjit::Label repeat = a_.newLabel();
+    const asmjit::Label done = a_.newLabel();
+    a_.bind(repeat);
+    a_.xor_(kPosition.r32(), kPosition.r32());
     for (const Listing::Loop& loop : listing_.loops) write(loop);
-    if (listing_.spill_slots != 0) a_.mov(x86::rsp, kCallerStack);
+    a_.dec(kRepeats);
+    a_.jz(done);
+    for (int operand = 0; operand < static_cast<int>(listing_.operand_count); ++operand) {
+      a_.mov(x86::rax, x86::ptr(kStrides, operand * 8));
+      a_.add(x86::ptr(kOperands, operand * 8), x86::rax);
+    }
+    a_.jmp(repeat);
+
+    a_.bind(done);
+    a_.leave();
     a_.xor_(x86::eax, x86::eax);
     a_.test(kFlagged, kFlagged);
     a_.sete(x86::al);
@@ -66,19 +77,22 @@ class X86Writer {
   }
 
   void write(const Listing::Loop& loop) {
-    const size_t elements = loop.vectors * lanes_;
+    const int elements = static_cast<int>(loop.vectors) * lanes_;
     const asmjit::Label top = a_.newLabel();
     const asmjit::Label done = a_.newLabel();
-    a_.cmp(kRemaining, elements);
-    a_.jb(done);
+    const auto compare_end = [&] {
+      a_.lea(x86::rax, x86::ptr(kPosition, elements));
+      a_.cmp(x86::rax, kCount);
+    };
+    compare_end();
+    a_.ja(done);
     a_.align(asmjit::AlignMode::kCode, 16);
     a_.bind(top);
     pointed_operand_ = -1;
     for (const Line& line : loop.lines) write(line);
     a_.add(kPosition, elements);
-    a_.sub(kRemaining, elements);
-    a_.cmp(kRemaining, elements);
-    a_.jae(top);
+    compare_end();
+    a_.jbe(top);
     a_.bind(done);
   }
 
@@ -94,7 +108,7 @@ class X86Writer {
       case Action::kFlag: flag(source); break;
       case Action::kLoadScalar: load_scalar(line.type, result, x86::ptr(pointer(line))); break;
       case Action::kLoadConstant: a_.vbroadcastss(result, word(kConstants, line)); break;
-      case Action::kLoadLiteral: a_.vbroadcastss(result, word(kLiterals, line)); break;
+      case Action::kLoadLiteral: a_.vbroadcastss(result, word(assembly_.literals(), line)); break;
     }
   }
 
@@ -108,7 +122,8 @@ class X86Writer {
     return x86::ptr(pointer(line), kPosition, size / 2, line.copy * lanes_ * size);
   }
   x86::Mem slot(const Line& line) const { return x86::ptr(x86::rsp, line.index * vector_bytes()); }
-  static x86::Mem word(const x86::Gp& base, const Line& line) {
+  template <typename Base>
+  static x86::Mem word(const Base& base, const Line& line) {
     return x86::dword_ptr(base, line.index * 4);
   }
 

@@ -89,7 +89,7 @@ TEST_F(BackEndTest, AgreesWithTheInterpreterAtAnyRegisterPressure) {
     const Tape tape(program, kScalarInputs);
     tape.run(rows_of(expected, count).data(), kConstants, count,
              Buffer(tape.scratch_bytes()).data());
-    ASSERT_TRUE(code->function()(rows_of(actual, count).data(), kConstants, count));
+    ASSERT_TRUE(code->function()(rows_of(actual, count).data(), kConstants, count, 1, nullptr));
     for (size_t i = 0; i < actual.size(); ++i) {
       if (std::isnan(actual[i]) && std::isnan(expected[i])) continue;
       ASSERT_EQ(actual[i], expected[i]) << "window " << window << ", operand " << i / count;
@@ -105,11 +105,11 @@ TEST_F(BackEndTest, DeclinesAHugeAngleInAnyLane) {
   ASSERT_NE(code, nullptr);
   const size_t count = 9 * unit_.lanes;
   std::vector<float> memory(2 * count, 1);
-  EXPECT_TRUE(code->function()(rows_of(memory, count).data(), nullptr, count));
+  EXPECT_TRUE(code->function()(rows_of(memory, count).data(), nullptr, count, 1, nullptr));
   EXPECT_FLOAT_EQ(memory.back(), std::sin(1.0F));
   for (size_t i = 0; i < count; ++i) {
     memory[i] = -1e9F;
-    EXPECT_FALSE(code->function()(rows_of(memory, count).data(), nullptr, count)) << i;
+    EXPECT_FALSE(code->function()(rows_of(memory, count).data(), nullptr, count, 1, nullptr)) << i;
     memory[i] = 1;
   }
 }

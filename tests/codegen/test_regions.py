@@ -56,7 +56,7 @@ def tanh_gelu(x):
 FUNCTIONS = [
     ("EXP", {}, np.exp, 2),
     ("LOG", {}, np.log, 2),
-    ("TANH", {}, np.tanh, 4),
+    ("TANH", {}, np.tanh, 6),
     ("LOGISTIC", {}, logistic, 4),
     ("ELU", {}, lambda x: np.where(x < 0, np.expm1(x), x), 2),
     ("SIN", {}, np.sin, 4),
@@ -169,6 +169,16 @@ def test_threads_share_a_large_region(other):
     g = FloatGraph()
     x = g.op("MUL", [g.input(g.random((301, 403))), g.input(g.random(other))])
     check(g, [g.op("TANH", [x]), g.op("SIN", [g.op("MUL", [x, g.const(2**14)])])], threads=3)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("kind", ["ABS", "COS"])
+def test_rows_with_tails_spoil_neither_the_next_row_nor_a_dying_input(kind, threads):
+    g = FloatGraph()
+    shape = (3, 700, 53)
+    x = g.op("REVERSE_V2", [g.input(g.random(shape)), g.ints(0)], shape)
+    y = g.op(kind, [g.op("MUL", [x, g.input(g.random((700, 1), low=0, high=20_000))])])
+    check(g, [g.op("REVERSE_V2", [y, g.ints(0)], shape)], threads=threads)
 
 
 def random_region(g, size):
