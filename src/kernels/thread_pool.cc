@@ -1,6 +1,5 @@
 #include "src/kernels/thread_pool.h"
 
-#include <pthreadpool.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -10,33 +9,12 @@
 #include <string>
 #include <thread>
 
+#include "src/kernels/workers.h"
 #include "weights/base/arithmetic.h"
 #include "weights/base/trace.h"
 
 namespace keel::core {
 namespace {
-
-// Several ranges for each thread, so that one that is held up can be relieved.
-constexpr int64_t kRangesPerThread = 4;
-
-struct Job {
-  ThreadPool::RangeTask task;
-  int64_t count;
-  int64_t ranges;
-  std::atomic_flag failed;
-  std::exception_ptr error;
-};
-
-void run_range(void* context, size_t thread, size_t range) {
-  Job& job = *static_cast<Job*>(context);
-  const auto index = static_cast<int64_t>(range);
-  try {
-    const TraceZone zone("step", "task");
-    job.task(job.count * index / job.ranges, job.count * (index + 1) / job.ranges, thread);
-  } catch (...) {
-    if (!job.failed.test_and_set()) job.error = std::current_exception();
-  }
-}
 
 // The tightest quota on the way from this process's cgroup to the root, in cores; 0 for none.
 size_t quota_cores() {
@@ -67,31 +45,28 @@ size_t quota_cores() {
 
 }  // namespace
 
-ThreadPool::ThreadPool(size_t threads) : size_(threads) {
-  if (threads <= 1) return;
-  pool_ = pthreadpool_create(threads);
-  if (pool_ == nullptr) fail(KEEL_OUT_OF_MEMORY, "cannot start ", threads, " threads");
-  spinning_ = true;
-  park();
-}
+ThreadPool::ThreadPool(size_t threads)
+    : size_(threads), pool_(threads > 1 ? (new Workers(threads))->handle() : nullptr) {}
 
-ThreadPool::~ThreadPool() {
-  if (pool_ != nullptr) pthreadpool_destroy(pool_);
-}
+ThreadPool::~ThreadPool() { delete Workers::of(pool_); }
 
 void ThreadPool::park() {
-  if (!spinning_ || pool_ == nullptr) return;
-  // A job of one item would run inline and never reach the workers.
-  pthreadpool_parallelize_1d(
-      pool_, [](void*, size_t) {}, nullptr, 2, PTHREADPOOL_FLAG_YIELD_WORKERS);
+  if (spinning_ && pool_ != nullptr) Workers::of(pool_)->park();
   spinning_ = false;
 }
 
 void ThreadPool::dispatch(int64_t count, RangeTask task) {
-  Job job{task, count, std::min(count, static_cast<int64_t>(size_) * kRangesPerThread)};
-  pthreadpool_parallelize_1d_with_thread(wake(), run_range, &job, static_cast<size_t>(job.ranges),
-                                         PTHREADPOOL_FLAG_DISABLE_DENORMALS);
-  if (job.error) std::rethrow_exception(job.error);
+  std::atomic_flag failed;
+  std::exception_ptr error;
+  Workers::of(wake())->run(count, [&](int64_t begin, int64_t end, size_t thread) {
+    try {
+      const TraceZone zone("step", "task");
+      task(begin, end, thread);
+    } catch (...) {
+      if (!failed.test_and_set()) error = std::current_exception();
+    }
+  });
+  if (error) std::rethrow_exception(error);
 }
 
 size_t usable_cores() {

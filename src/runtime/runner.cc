@@ -4,7 +4,7 @@
 #include <string>
 
 #include "src/codegen/code_cache.h"
-#include "src/runtime/float_mode.h"
+#include "src/kernels/float_mode.h"
 #include "weights/base/trace.h"
 
 namespace keel::core {

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "src/kernels/thread_pool.h"
+#include "weights/base/buffer.h"
+
+namespace keel::core {
+
+// The threads behind a ThreadPool. Help is voluntary: the caller does every range that no worker
+// has started, and waits only for those under way. So a worker that is asleep, or that the system
+// gives no core, costs nothing. Between jobs workers spin, and a job then needs no system call.
+class Workers {
+ public:
+  // `threads` counts the caller.
+  explicit Workers(size_t threads);
+  ~Workers();
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+
+  // The same object in the type that XNNPACK knows. See xnnpack_threads.cc.
+  pthreadpool* handle() { return reinterpret_cast<pthreadpool*>(this); }
+  static Workers* of(pthreadpool* handle) { return reinterpret_cast<Workers*>(handle); }
+
+  size_t size() const { return queues_.size(); }
+
+  // Covers [0, count) with disjoint ranges. One caller at a time; the task must not throw.
+  void run(int64_t count, ThreadPool::RangeTask task);
+  // Tells the workers that no job is due, so that they soon sleep.
+  void park() { parked_.store(true, std::memory_order_relaxed); }
+
+ private:
+  // A thread's own ranges. They are the same part of every job, and so often in its cache.
+  struct alignas(kAlignment) Queue {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+  };
+
+  void serve(size_t thread);
+  // False when the workers are to end.
+  bool await_job(uint64_t last_job);
+  void drain(size_t thread);
+  void stop();
+
+  std::vector<Queue> queues_;
+  std::vector<std::thread> threads_;
+  std::mutex mutex_;
+  std::condition_variable wakeup_;
+
+  // Written by the caller. `job_` counts openings and closings, so it is odd while a job is open.
+  alignas(kAlignment) std::atomic<uint64_t> job_ = 0;
+  const ThreadPool::RangeTask* task_ = nullptr;
+  int64_t count_ = 0;
+  int64_t ranges_ = 0;
+  std::atomic<bool> parked_ = true;
+  std::atomic<bool> stopping_ = false;
+
+  // Written by the workers.
+  alignas(kAlignment) std::atomic<uint32_t> helping_ = 0;
+  std::atomic<uint32_t> sleeping_ = 0;
+};
+
+}  // namespace keel::core
