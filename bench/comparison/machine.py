@@ -10,8 +10,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-_STEPS = 10_000_000  # About 20 ms.
-_ATTEMPTS = 10
+_STEPS = 3_000_000  # About 5 ms: short enough that some attempt is left undisturbed.
+_ATTEMPTS = 50
 
 
 def cpu_name() -> str:
