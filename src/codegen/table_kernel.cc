@@ -15,6 +15,7 @@ namespace {
 // Runs the reference kernels on every byte, so the table rounds at each step as they do.
 ByteTable evaluate(const Graph& function, const KernelRequest& outer) {
   std::vector<Buffer> buffers;
+  buffers.reserve(function.values.size());
   for (const Value& value : function.values) buffers.emplace_back(value.bytes());
   const auto memory_of = [&](ValueId id) -> void* {
     const Value& value = function[id];

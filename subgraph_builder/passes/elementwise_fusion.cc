@@ -50,7 +50,7 @@ class Fusion {
         if (id != ValueId::kNone) ++unread_[index_of(id)];
       }
     }
-    for (GroupId id = 0; id < groups_.size(); ++id) unused_.push_back(id);
+    for (size_t id = 0; id < groups_.size(); ++id) unused_.push_back(static_cast<GroupId>(id));
   }
 
   void run() {

@@ -1,4 +1,4 @@
-"""Operators between two 8-bit tensors become one table, which gives the reference kernels' bytes."""
+"""Operators between two 8-bit tensors become one table, with the reference kernels' bytes."""
 
 import numpy as np
 import pytest
