@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(formats REQUIRED IMPORTED_TARGET
-  libexif libturbojpeg minizip samplerate sndfile stb)
+  libexif libturbojpeg libutf8proc minizip samplerate sndfile stb)
 find_library(csv_library csv REQUIRED)
 
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")

@@ -6,7 +6,14 @@ void Recorder::start() {
   entries_.clear();
   positions_.clear();
   subgraphs_.clear();
+  latest_ = nullptr;
   origin_ = mark_ = monotonic_nanoseconds();
+}
+
+void Recorder::stop() {
+  const uint64_t now = monotonic_nanoseconds();
+  if (latest_ != nullptr) latest_->nanoseconds += now - mark_;
+  total_ = now - origin_;
 }
 
 std::span<StepTiming> Recorder::enter(const std::shared_ptr<PlanOutline>& outline) {

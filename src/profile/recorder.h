@@ -28,7 +28,8 @@ class Recorder {
   };
 
   void start();
-  void stop() { total_ = monotonic_nanoseconds() - origin_; }
+  // What follows the last step, such as storing variables, is charged to it.
+  void stop();
 
   void cover(std::span<const int32_t> subgraphs) {
     subgraphs_.insert(subgraphs.begin(), subgraphs.end());
@@ -42,6 +43,7 @@ class Recorder {
     if (step.nanoseconds == 0) step.start = mark_ - origin_;
     step.nanoseconds += now - mark_;
     mark_ = now;
+    latest_ = &step;
   }
   void finish(StepTiming& step) {
     pause(step);
@@ -61,6 +63,7 @@ class Recorder {
   std::vector<Entry> entries_;
   std::unordered_map<const PlanOutline*, size_t> positions_;
   std::set<int32_t> subgraphs_;
+  StepTiming* latest_ = nullptr;
   uint64_t origin_ = 0;
   uint64_t mark_ = 0;
   uint64_t total_ = 0;

@@ -10,9 +10,11 @@ from support.builder import Graph
 def test_the_altered_layer_is_found(keel_json, layers, layer):
     models = layers(), layers("altered.tflite", altered=layer)
     result = keel_json("compare", *models, status=1)
-    for key in ("first_difference", "first_divergence"):
-        assert result[key]["operator"]["index"] == 2 * layer
-        assert result[key]["name"] == f"net/layer_{layer}/dense"
+    assert result["first_difference"]["operator"]["index"] == 2 * layer
+    assert result["first_difference"]["name"] == f"net/layer_{layer}/dense"
+    assert result["first_divergence"] == next(
+        each for each in result["tensors"] if not each["equal"] and each["snr_db"] < 60
+    )
     assert [each["equal"] for each in result["tensors"]] == [i < 2 * layer for i in range(10)]
 
 

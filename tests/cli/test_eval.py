@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pytest
@@ -157,7 +158,10 @@ def test_progress_bar_on_a_terminal(keel_program, labelled):
 def rows(labelled, form, end):
     for file, index in zip(labelled.files, labelled.classes, strict=True):
         label = labelled.labels[index]
-        synonym, windows = label.replace("dog, hound", "HOUND"), file.replace("/", "\\")
+        synonym, windows = (
+            normalize("NFD", label.removeprefix("dog, ").upper()),
+            file.replace("/", "\\"),
+        )
         yield (
             form.format(file=file, label=label, index=index, synonym=synonym, windows=windows) + end
         )
@@ -196,6 +200,11 @@ def test_lists_as_people_save_them(evaluate, labelled, copy, before, form, end):
 def test_the_cause_of_a_refusal_is_named(run_keel, labelled, copy, save, content, words):
     command = ["eval", labelled.model, save("data/list.csv", content)]
     assert words in run_keel(*command, "--labels", labelled.labels_file, status=2).stderr
+
+
+def test_a_first_row_of_another_format_is_no_header(evaluate, copy, save):
+    results = evaluate(save("data/list.csv", "ant/moving.gif,ant\nant/0.bmp,ant\n"))
+    assert (results["scored"], results["skipped_count"]) == (1, 1)
 
 
 def test_a_name_of_two_classes_is_ambiguous(run_keel, labelled, save):

@@ -43,6 +43,8 @@ def lines(form, start=0, end="\n"):
         lines("{i}: {name}"),
         lines("{i}\t{name}", start=1),
         lines("{name};{i}"),
+        lines("{i}.0,{name}"),
+        "index,mid,display_name\n" + lines('{i},/m/0{i},"{name}"'),
         "\ufeffMy labels;\r\n;\r\nid;name\r\n" + lines("{i};{name}", end="\r\n"),
         "id,name\n" + lines('"{i}","{name}"'),
         "".join(reversed(lines("{i},{name}").splitlines(keepends=True))),

@@ -3,7 +3,7 @@
 #include <csv.h>
 
 #include <algorithm>
-#include <memory>
+#include <utility>
 
 #include "src/cli/base/failure.h"
 #include "src/cli/base/files.h"
@@ -13,27 +13,46 @@ namespace keel::cli {
 namespace {
 
 // Collects what libcsv finds. The caller visits the rows, so that no exception crosses C code.
-struct Collector {
-  std::vector<CsvRow> rows;
-  CsvRow current{.number = 1};
-  int previous_end = 0;
+class Parser {
+ public:
+  explicit Parser(char separator) {
+    csv_init(&parser_, CSV_REPALL_NL);
+    csv_set_delim(&parser_, separator);
+    csv_set_blk_size(&parser_, 1 << 12);
+  }
+  ~Parser() { csv_free(&parser_); }
+  Parser(const Parser&) = delete;
+  Parser& operator=(const Parser&) = delete;
 
-  static void on_field(void* bytes, size_t size, void* self) {
-    const std::string_view field =
-        size == 0 ? "" : std::string_view(static_cast<char*>(bytes), size);
-    static_cast<Collector*>(self)->current.fields.emplace_back(trimmed(field));
+  // The rows that this text completes.
+  std::vector<CsvRow> feed(std::string_view text, bool is_last) {
+    csv_parse(&parser_, text.data(), text.size(), on_field, on_row, this);
+    if (csv_error(&parser_) != 0) reject("{}", csv_strerror(csv_error(&parser_)));
+    if (is_last) csv_fini(&parser_, on_field, on_row, this);
+    return std::exchange(rows_, {});
   }
 
-  static void on_row(int end, void* self) { static_cast<Collector*>(self)->finish_row(end); }
+ private:
+  static void on_field(void* bytes, size_t size, void* self) {
+    const std::string_view field(static_cast<char*>(bytes), size);
+    static_cast<Parser*>(self)->current_.fields.emplace_back(trimmed(field));
+  }
+
+  static void on_row(int end, void* self) { static_cast<Parser*>(self)->finish_row(end); }
 
   void finish_row(int end) {
-    const bool completes_crlf = previous_end == '\r' && end == '\n' && current.fields.empty();
-    previous_end = end;
+    const bool completes_crlf = previous_end_ == '\r' && end == '\n' && current_.fields.empty();
+    previous_end_ = end;
     if (completes_crlf) return;
-    while (!current.fields.empty() && current.fields.back().empty()) current.fields.pop_back();
-    if (!current.fields.empty()) rows.push_back(current);
-    current = {.number = current.number + 1};
+    while (!current_.fields.empty() && current_.fields.back().empty()) current_.fields.pop_back();
+    if (!current_.fields.empty()) rows_.push_back(current_);
+    current_ = {.number = current_.number + 1};
   }
+
+  csv_parser parser_{};
+  std::vector<CsvRow> rows_;
+  CsvRow current_{.number = 1};
+  int previous_end_ = 0;
 };
 
 }  // namespace
@@ -54,26 +73,18 @@ void expect_utf8(std::string_view text) {
 void read_csv(const std::string& path, char separator,
               const std::function<bool(const CsvRow&)>& visit) {
   File file(path, "rb");
-  csv_parser parser;
-  csv_init(&parser, CSV_REPALL_NL);
-  const std::unique_ptr<csv_parser, void (*)(csv_parser*)> cleanup(&parser, csv_free);
-  csv_set_delim(&parser, separator);
-  csv_set_blk_size(&parser, 1 << 16);
-  Collector collector;
+  Parser parser(separator);
   std::string line;
   for (bool is_first = true, has_more = true; has_more; is_first = false) {
     has_more = file.read_line(line);
-    const std::string_view text = is_first ? without_bom(line) : line;
-    if (has_more) {
-      csv_parse(&parser, text.data(), text.size(), Collector::on_field, Collector::on_row,
-                &collector);
-    } else {
-      csv_fini(&parser, Collector::on_field, Collector::on_row, &collector);
-    }
-    if (csv_error(&parser) != 0) reject("{}", csv_strerror(csv_error(&parser)));
-    if (!std::all_of(collector.rows.begin(), collector.rows.end(), std::cref(visit))) return;
-    collector.rows.clear();
+    const auto rows = parser.feed(is_first ? without_bom(line) : line, !has_more);
+    if (!std::all_of(rows.begin(), rows.end(), std::cref(visit))) return;
   }
+}
+
+std::vector<std::string> csv_fields(std::string_view line, char separator) {
+  std::vector<CsvRow> rows = Parser(separator).feed(line, /*is_last=*/true);
+  return rows.empty() ? std::vector<std::string>() : std::move(rows[0].fields);
 }
 
 std::string csv_text(std::string_view text) {

@@ -23,6 +23,8 @@ struct CsvRow {
 void read_csv(const std::string& path, char separator,
               const std::function<bool(const CsvRow&)>& visit);
 
+std::vector<std::string> csv_fields(std::string_view line, char separator);
+
 // A quoted field, which neither a spreadsheet takes for a formula nor a terminal for a command.
 std::string csv_text(std::string_view text);
 

@@ -62,6 +62,13 @@ std::optional<size_t> column_headed(const CsvRow* header,
   return std::nullopt;
 }
 
+// A row whose file has an unknown extension must not pass for a header.
+bool is_data(const CsvRow& row, size_t file_column) {
+  if (row.fields.size() <= std::max<size_t>(file_column, 1)) return false;
+  const std::string extension = extension_of(row.fields[file_column]);
+  return extension.size() > 1 && extension.find(' ') == extension.npos;
+}
+
 // The rows before the first that names a file are a title, and the last of them may be a header.
 Format find_format(const std::string& path) {
   Format format{.separator = find_separator(path)};
@@ -75,6 +82,7 @@ Format find_format(const std::string& path) {
   const CsvRow* header = first == rows.begin() ? nullptr : &first[-1];
   format.label = column_headed(header, {"label", "class", "category", "target"});
   format.reference = column_headed(header, {"reference"});
+  const bool has_headings = format.label || format.reference;
   std::vector<size_t> files;
   std::vector<size_t> others;
   for (size_t i = 0; i < first->fields.size(); ++i) {
@@ -94,12 +102,8 @@ Format find_format(const std::string& path) {
         first->number, first->fields[others[0]], first->fields[others[1]], format.separator);
   }
   if (!format.label && !others.empty()) format.label = others[0];
-  // A first row of data whose file has an odd name must not pass for a header.
-  if (header != nullptr && format.file < header->fields.size() && header->fields.size() > 1 &&
-      extension_of(header->fields[format.file]).size() > 1 &&
-      header->fields[format.file].find(' ') == std::string::npos) {
+  if (header != nullptr && !has_headings && is_data(*header, format.file))
     format.first_row = header->number;
-  }
   return format;
 }
 

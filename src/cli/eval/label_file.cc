@@ -31,6 +31,7 @@ std::string bare(std::string_view cell) {
 using Entry = std::optional<std::pair<int64_t, std::string>>;
 
 Entry entry_of(std::string_view number, std::string_view name) {
+  if (number.ends_with(".0")) number.remove_suffix(2);
   const int64_t value = parse_integer(bare(number)).value_or(-1);
   return value < 0 ? Entry() : std::pair(value, bare(name));
 }
@@ -71,6 +72,26 @@ std::optional<Numbered> read_numbered(std::span<const std::string> lines, size_t
   return names;
 }
 
+// Cuts a table of three or more columns down to its names, with their numbers if those come first.
+void keep_name_column(std::vector<std::string>& rows) {
+  for (size_t title = 0; title < std::min(kMostTitleLines, rows.size()); ++title) {
+    for (const char separator : {'\t', ';', ','}) {
+      const std::vector<std::string> header = csv_fields(lower_case(rows[title]), separator);
+      constexpr std::string_view kHeadings[] = {"display_name", "name", "label"};
+      const auto heading = std::ranges::find_first_of(header, kHeadings);
+      if (header.size() < 3 || heading == header.end()) continue;
+      const size_t column = heading - header.begin();
+      rows.erase(rows.begin(), rows.begin() + title + 1);
+      for (std::string& row : rows) {
+        std::vector<std::string> fields = csv_fields(row, separator);
+        fields.resize(header.size());
+        row = (column > 0 && entry_of(fields[0], "") ? fields[0] + " " : "") + fields[column];
+      }
+      return;
+    }
+  }
+}
+
 [[noreturn]] void reject_count(size_t labels, size_t classes) {
   std::string advice = "--label-offset N gives the class of the first label";
   if (labels + 1 == classes) {
@@ -78,7 +99,7 @@ std::optional<Numbered> read_numbered(std::span<const std::string> lines, size_t
         "if class 0 is a background class, as is usual, give --label-offset 1; "
         "if it is the last class that has no label, --label-offset 0";
   }
-  reject("there are {} for {}; {}", counted(labels, "label"), counted(classes, "class"), advice);
+  reject("the file has {} for {}; {}", counted(labels, "label"), counted(classes, "class"), advice);
 }
 
 int64_t offset_of_numbered(const Numbered& names, size_t classes) {
@@ -130,6 +151,7 @@ std::vector<std::string> parse_labels(const std::vector<std::string>& lines, siz
     const size_t end = line.find_last_not_of(",; \t") + 1;
     if (end > 0 || !has_empty_cells) rows.push_back(end > 0 ? line.substr(0, end) : line);
   }
+  if (rows.size() != classes) keep_name_column(rows);
   if (rows.empty()) reject("there is no label in the file");
   if (std::count(rows.begin(), rows.end(), "") > 0) {
     note_once("the labels fit only if blank lines count as classes, so they do");

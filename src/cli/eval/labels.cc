@@ -1,7 +1,11 @@
 #include "src/cli/eval/labels.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <memory>
 #include <numeric>
 
 #include "src/cli/base/files.h"
@@ -13,8 +17,12 @@
 namespace keel::cli {
 namespace {
 
+// Without case, and with accents in one form: macOS decomposes those in a folder's name.
 std::string loosened(std::string_view text) {
-  std::string key = lower_case(trimmed(text));
+  std::string key(trimmed(text));
+  const std::unique_ptr<void, void (*)(void*)> folded(
+      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(key.c_str())), std::free);
+  if (folded) key = static_cast<const char*>(folded.get());
   std::replace(key.begin(), key.end(), '_', ' ');
   return key;
 }
