@@ -1,6 +1,5 @@
 """Non-maximum suppression and the detection post-process."""
 
-
 from conformance.harness import Case, Tolerance, grid
 from conformance.operands import operand
 from support.tolerance import assert_close

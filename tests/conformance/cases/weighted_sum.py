@@ -16,7 +16,7 @@ SUMMED = Tolerance(of_largest=1e-5, absolute=1e-5)
 HYBRID = Tolerance(of_largest=0.02, absolute=0.03)
 
 NO_KERNEL = Divergence(
-    "weighted-sum-type", "LiteRT lacks this convolution or product for the types."
+    "weighted-sum-type", "LiteRT refuses or miscomputes these types, in some shapes or all."
 )
 ODD_SHAPE = Divergence(
     "weighted-sum-shape", "LiteRT refuses or miscomputes the shape in this type."
@@ -56,11 +56,11 @@ SCHEMES = {
 PRODUCT_SCHEMES = SCHEMES | {"hybrid-block": Scheme("float32", "int4", "block")}
 COMMON = "f32 u8 i8 i8-channel i16 i16-channel"
 IN_LITERT = {
-    "CONV_2D": f"{COMMON} i8-i4 hybrid hybrid-channel",
+    "CONV_2D": f"{COMMON} i8-i4 hybrid hybrid-channel hybrid-i4",
     "DEPTHWISE_CONV_2D": f"{COMMON} i8-i4 hybrid-channel",
-    "TRANSPOSE_CONV": COMMON,
-    "FULLY_CONNECTED": f"{COMMON} i8-i4 hybrid hybrid-channel",
-    "BATCH_MATMUL": "f32 i8 hybrid",
+    "TRANSPOSE_CONV": f"{COMMON} hybrid hybrid-channel",
+    "FULLY_CONNECTED": f"{COMMON} i8-i4 hybrid hybrid-channel hybrid-i4",
+    "BATCH_MATMUL": "f32 i8 i16 hybrid",
     "CONV_3D": "f32",
     "CONV_3D_TRANSPOSE": "f32",
 }
