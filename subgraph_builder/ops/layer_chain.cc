@@ -4,10 +4,8 @@
 #include <utility>
 
 #include "subgraph_builder/ops/matmul.h"
-#include "subgraph_builder/ops/mediapipe.h"
 #include "subgraph_builder/ops/pooling.h"
 #include "subgraph_builder/ops/reduction.h"
-#include "subgraph_builder/ops/registry.h"
 
 namespace keel::core {
 namespace {
@@ -62,14 +60,14 @@ std::optional<Layer> convolution(const NodeView& node, LayerKind kind, ConvGeome
 }
 
 // `g` describes the forward convolution.
-std::optional<Layer> up_convolution(const NodeView& node, ConvGeometry g, size_t bias) {
+std::optional<Layer> up_convolution(const NodeView& node, ConvGeometry g) {
   const Shape& image = node.input(image_input(node)).shape;
   if (image[1] != g.height.output || image[2] != g.width.output) return std::nullopt;
   for (WindowGeometry* axis : {&g.height, &g.width}) {
     if (axis->taps != axis->stride || axis->input != axis->output * axis->taps) return std::nullopt;
     std::swap(axis->input, axis->output);
   }
-  return with_weights(node, {LayerKind::kUpConvolution, g}, bias);
+  return with_weights(node, {LayerKind::kUpConvolution, g}, 3);
 }
 
 std::optional<Layer> fully_connected(const NodeView& node) {
@@ -108,10 +106,7 @@ std::optional<Layer> without_steps(const NodeView& node) {
     case Op::CONV_2D: return convolution(node, LayerKind::kConvolution, conv_geometry(node));
     case Op::DEPTHWISE_CONV_2D:
       return convolution(node, LayerKind::kDepthwise, conv_geometry(node));
-    case Op::TRANSPOSE_CONV: return up_convolution(node, conv_geometry(node), 3);
-    case Op::CUSTOM:
-      if (find_custom<TransposeBiasAttributes>(node.node()) == nullptr) return std::nullopt;
-      return up_convolution(node, transpose_bias_geometry(node), 2);
+    case Op::TRANSPOSE_CONV: return up_convolution(node, conv_geometry(node));
     case Op::FULLY_CONNECTED: return fully_connected(node);
     case Op::MAX_POOL_2D: return pool(LayerKind::kMaxPool, pool_geometry(node));
     case Op::AVERAGE_POOL_2D: return pool(LayerKind::kAveragePool, pool_geometry(node));
