@@ -13,6 +13,7 @@ namespace {
 
 // Large buffers bypass malloc, which would keep their pages after they are freed.
 constexpr size_t kSmallestMapping = size_t{128} << 10;
+[[maybe_unused]] constexpr size_t kHugePage = size_t{2} << 20;
 
 std::byte* allocate(size_t bytes) {
   if (bytes < kSmallestMapping) {
@@ -24,6 +25,10 @@ std::byte* allocate(size_t bytes) {
   void* memory = mmap(nullptr, bytes + kTailPadding, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) fail(KEEL_OUT_OF_MEMORY, "cannot allocate ", bytes, " bytes");
+#ifdef MADV_HUGEPAGE
+  // Packing weights would otherwise spend most of its time on page faults. It is only a hint.
+  if (bytes >= kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
   return static_cast<std::byte*>(memory);
 }
 

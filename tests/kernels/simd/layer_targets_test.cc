@@ -1,4 +1,5 @@
-// The vector kernels of the recurrent, signal and detection operators, on every instruction set.
+// The vector kernels of the float layers and the recurrent, signal and detection operators, on
+// every instruction set.
 #include <gtest/gtest.h>
 
 #include <memory>
@@ -13,6 +14,7 @@
 #include "subgraph_builder/ops/mediapipe.h"
 #include "subgraph_builder/ops/recurrent.h"
 #include "subgraph_builder/ops/registry.h"
+#include "subgraph_builder/ops/resize.h"
 
 namespace keel::core {
 namespace {
@@ -48,10 +50,11 @@ class LayerTargets : public testing::TestWithParam<int64_t> {
             .attributes = CustomAttributes{find_custom_definition(name), details}};
   }
 
-  void expect_agreement(Node node, const std::vector<DType>& outputs, float tolerance) {
+  void expect_agreement(Node node, const std::vector<DType>& outputs, float tolerance,
+                        Tier tier = Tier::kSimd) {
     for (const DType type : outputs) node.outputs.push_back(graph_.add(typed(type)));
     infer_shapes(graph_, node);
-    const std::vector<float> got = run({graph_, node}, Tier::kSimd);
+    const std::vector<float> got = run({graph_, node}, tier);
     const std::vector<float> expected = run({graph_, node}, Tier::kReference);
     ASSERT_EQ(got.size(), expected.size());
     for (size_t i = 0; i < got.size(); ++i) ASSERT_NEAR(got[i], expected[i], tolerance) << i;
@@ -90,6 +93,32 @@ class LayerTargets : public testing::TestWithParam<int64_t> {
 
   std::minstd_rand random_;
 };
+
+TEST_P(LayerTargets, FloatConvolutions) {
+  for (const int64_t stride : {1, 2}) {
+    for (const int64_t taps : {2, 3, 5}) {
+      for (const int64_t outputs : {0, 1, 6, 35}) {
+        const bool depthwise = outputs == 0;
+        expect_agreement(
+            {.op = depthwise ? Op::DEPTHWISE_CONV_2D : Op::CONV_2D,
+             .activation = {-1, 1},
+             .inputs = {random({1, 12, 15, 19}), random({depthwise ? 1 : outputs, taps, taps, 19}),
+                        random({depthwise ? 19 : outputs})},
+             .attributes = ConvAttributes{Padding::kSame, {stride}, {stride}}},
+            {kFloat32}, 2e-5F, Tier::kTuned);
+      }
+    }
+  }
+}
+
+TEST_P(LayerTargets, FloatResize) {
+  const int32_t size[] = {9, 11};
+  const ValueId image = random({2, 4, 5, 83});
+  expect_agreement({.op = Op::RESIZE_BILINEAR,
+                    .inputs = {image, graph_.add(small_constant(kInt32, {2}, size))},
+                    .attributes = ResizeAttributes{}},
+                   {kFloat32}, 1e-6F, Tier::kTuned);
+}
 
 TEST_P(LayerTargets, Lstm) {
   constexpr int64_t kBatch = 7;

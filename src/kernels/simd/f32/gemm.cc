@@ -16,18 +16,20 @@ constexpr int64_t kDepthBlock = 1152;
 constexpr int64_t kBlockFloats = 32 * 1024;
 // Where tiles of two widths share the rows of A, they take turns after this many.
 constexpr int64_t kSharedRows = 96;
+// Below this, adding up the pairs takes the time that they save.
+constexpr int64_t kDepthForPairs = 16;
 constexpr int64_t kCacheLine = 64;
 
-// Covers `rows` by `across` tiles of `vectors` each. The tiles differ in height by one row at most,
+// Covers `rows` by `across` tiles. The tiles differ in height by one row at most,
 // because a low one takes nearly as long as a full one.
-void cover(const TileSet& set, const Product& p, Range rows, int64_t column, int64_t vectors,
-           int64_t across, int64_t ahead) {
-  const int64_t down = ceil_div(rows.size(), set.max_rows[vectors - 1]);
+void cover(const TileSet& set, const TileFamily& family, const Product& p, Range rows,
+           int64_t column, int64_t across, int64_t ahead) {
+  const int64_t down = ceil_div(rows.size(), family.max_rows);
   const int64_t height = rows.size() / down;
   const int64_t higher = rows.size() % down;
-  const int64_t round_bytes = kDepthUnroll * vectors * set.lanes * int64_t{sizeof(float)};
+  const int64_t round_bytes = kDepthUnroll * family.vectors * set.lanes * int64_t{sizeof(float)};
   const int64_t step = ahead == 0 ? 0 : std::min(ceil_div(round_bytes, down), kCacheLine);
-  const auto& kernels = set.kernels[vectors - 1];
+  const auto& kernels = family.kernels;
   if (higher != 0) kernels[height](p, {rows.begin, higher, column, across, ahead, step, 0});
   const int64_t row = rows.begin + higher * (height + 1);
   kernels[height - 1](p, {row, down - higher, column, across, ahead, step, higher});
@@ -36,7 +38,7 @@ void cover(const TileSet& set, const Product& p, Range rows, int64_t column, int
 // The widest tile that takes all the rows at once, if there is one.
 int64_t tile_vectors(const TileSet& set, int64_t rows) {
   int64_t vectors = kMaxTileVectors;
-  while (vectors > set.best_vectors && set.max_rows[vectors - 1] < rows) --vectors;
+  while (vectors > set.best_vectors && set.families[vectors - 1].max_rows < rows) --vectors;
   return vectors;
 }
 
@@ -55,18 +57,22 @@ void multiply_block(const TileSet& set, const Product& p, Range rows, Range pane
   for (int64_t turn = 0; turn < turns; ++turn) {
     const Range part = turns == 1 ? Range{0, rows.size()} : part_of(rows.size(), turns, turn);
     const Range some{rows.begin + part.begin, rows.begin + part.end};
-    if (across > 0) cover(set, p, some, column, vectors, across, ahead);
-    if (rest > 0) cover(set, p, some, rest_column, rest, 1, ahead);
+    if (across > 0) cover(set, set.families[vectors - 1], p, some, column, across, ahead);
+    if (rest > 0) cover(set, set.families[rest - 1], p, some, rest_column, 1, ahead);
   }
 }
 
 // `next_pass` is how far the B of the following pass lies from this one's, or 0.
 void multiply_pass(const TileSet& set, const Product& p, Range rows, Range columns,
                    int64_t next_pass) {
+  if (p.columns <= set.lanes && set.paired.max_rows > 0 && p.depth >= kDepthForPairs) {
+    cover(set, set.paired, p, rows, 0, 1, 0);
+    return;
+  }
   const Range panels{columns.begin / set.lanes, ceil_div(columns.end, set.lanes)};
   const int64_t vectors = tile_vectors(set, rows.size());
   const int64_t panel_floats = p.depth * std::ssize(p.a.segments) * set.lanes;
-  const bool read_once = rows.size() <= set.max_rows[vectors - 1];
+  const bool read_once = rows.size() <= set.families[vectors - 1].max_rows;
   if (read_once || (next_pass == 0 && panels.size() * panel_floats <= kBlockFloats)) {
     multiply_block(set, p, rows, panels, vectors, 0);
     return;

@@ -1,5 +1,6 @@
 #include "src/kernels/simd/f32/gemm_tiles.h"
 
+#include <cstring>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -18,7 +19,7 @@ namespace {
 constexpr bool kHas32Registers = HWY_ARCH_ARM_A64 || (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3);
 constexpr std::array<int, kMaxTileVectors> kMaxRows = kHas32Registers  ? std::array{8, 8, 6, 6}
                                                       : HWY_NATIVE_FMA ? std::array{8, 6, 4, 2}
-                                                                       : std::array{2, 4, 1, 1};
+                                                                       : std::array{4, 4, 3, 1};
 
 // Walks down the rows of A.
 class RowCursor {
@@ -72,6 +73,58 @@ HWY_INLINE void add_outer_product(Tile<kRows, kVectors>& tile, const float* cons
 // Into the second-level cache. The address need not be valid.
 HWY_INLINE void prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-no-int-to-ptr)
+}
+
+// For a product of one vector's width, where a broadcast for each multiply-add would be more than
+// the loads can give. One broadcast brings two elements of A, and their sums are kept side by side.
+template <int kRows>
+void multiply_in_pairs(const Product& p, const TileGrid& grid) {
+  constexpr hn::Repartition<double, Floats> kPairs;
+  const int64_t depth = p.depth;
+  const int64_t depth_stride = p.b.depth_stride;
+  RowCursor cursor(p.a, grid.row);
+  for (int64_t down = 0; down < grid.tiles_down; ++down) {
+    const int64_t row = grid.row + down * kRows;
+    const float* a[kRows];
+    cursor.take(a);
+    Tile<kRows, 2> pairs;
+    pairs.start(Epilogue(), 0);
+    const float* b = p.b.data;
+    for (int64_t k : p.a.segments) {
+      HWY_UNROLL(1)
+      for (const int64_t end = k + depth - 1; k < end; k += 2, b = opaque(b + 2 * depth_stride)) {
+        const Vector weights[] = {hn::InterleaveLower(kFloats, load(b), load(b + depth_stride)),
+                                  hn::InterleaveUpper(kFloats, load(b), load(b + depth_stride))};
+        KEEL_UNROLL for (int r = 0; r < kRows; ++r) {
+          double both = 0;
+          std::memcpy(&both, a[r] + k, sizeof(both));
+          const Vector factors = hn::BitCast(kFloats, hn::Set(kPairs, both));
+          KEEL_UNROLL for (int v = 0; v < 2; ++v) {
+            pairs.sums[v][r] = hn::MulAdd(factors, weights[v], pairs.sums[v][r]);
+            settle(pairs.sums[v][r]);
+          }
+        }
+      }
+      b += depth % 2 * depth_stride;
+    }
+    Tile<kRows, 1> tile;
+    tile.start(p.epilogue, 0);
+    KEEL_UNROLL for (int r = 0; r < kRows; ++r) {
+      const Vector even = hn::InterleaveLower(kFloats, pairs.sums[0][r], pairs.sums[1][r]);
+      const Vector odd = hn::InterleaveUpper(kFloats, pairs.sums[0][r], pairs.sums[1][r]);
+      tile.sums[0][r] +=
+          hn::InterleaveLower(kFloats, even, odd) + hn::InterleaveUpper(kFloats, even, odd);
+    }
+    if (depth % 2 != 0) {
+      b = p.b.data + (depth - 1) * depth_stride;
+      for (const int64_t start : p.a.segments) {
+        add_outer_product(tile, a, start + depth - 1, b, 0);
+        b += depth * depth_stride;
+      }
+    }
+    tile.finish(p.epilogue, row, 0);
+    tile.store(p.c + row * p.c_stride, p.c_stride, p.columns);
+  }
 }
 
 template <int kRows, int kVectors>
@@ -159,17 +212,24 @@ void dot_products(const Product& p, Range rows) {
 }
 
 template <int kVectors>
-constexpr std::array<TileKernel, kMaxTileRows> kernels_of_width() {
+constexpr TileFamily family_of_width() {
   return []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-    return std::array<TileKernel, kMaxTileRows>{multiply_tiles<kIndex + 1, kVectors>...};
+    return TileFamily{kVectors, sizeof...(kIndex), {multiply_tiles<kIndex + 1, kVectors>...}};
   }(std::make_integer_sequence<int, kMaxRows[kVectors - 1]>());
+}
+
+// Only AVX2 has been measured to gain.
+constexpr TileFamily paired_family() {
+  return []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return TileFamily{1, sizeof...(kIndex), {multiply_in_pairs<kIndex + 1>...}};
+  }(std::make_integer_sequence<int, HWY_TARGET == HWY_AVX2 ? kMaxRows[1] : 0>());
 }
 
 constexpr TileSet kTileSet = {.lanes = kLanes,
                               .best_vectors = kHas32Registers ? 4 : 2,
-                              .max_rows = kMaxRows,
-                              .kernels = {kernels_of_width<1>(), kernels_of_width<2>(),
-                                          kernels_of_width<3>(), kernels_of_width<4>()},
+                              .families = {family_of_width<1>(), family_of_width<2>(),
+                                           family_of_width<3>(), family_of_width<4>()},
+                              .paired = paired_family(),
                               .dot_products = dot_products};
 
 const TileSet* target_tile_set() { return &kTileSet; }

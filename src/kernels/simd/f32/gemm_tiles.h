@@ -28,13 +28,19 @@ struct TileGrid {
 
 using TileKernel = void (*)(const Product&, const TileGrid&);
 
+// The tiles of one width.
+struct TileFamily {
+  int64_t vectors;
+  int64_t max_rows;
+  std::array<TileKernel, kMaxTileRows> kernels;  // By their rows less one.
+};
+
 struct TileSet {
   int64_t lanes;
   // The width, in vectors, of the tile that is fastest when there are rows enough.
   int64_t best_vectors;
-  // Both are indexed by a tile's vectors less one; the kernels then by its rows less one.
-  std::array<int, kMaxTileVectors> max_rows;
-  std::array<std::array<TileKernel, kMaxTileRows>, kMaxTileVectors> kernels;
+  std::array<TileFamily, kMaxTileVectors> families;  // By their vectors less one.
+  TileFamily paired;  // For a deep product of one vector's width. It may have no kernels.
   // For a B that is packed by columns.
   void (*dot_products)(const Product&, Range rows);
 };

@@ -34,16 +34,17 @@ def pool(g, kind, x, size, stride, padding="SAME"):
 
 
 def kernels_used(g, outputs, **settings):
-    """Checks the outputs at several thread counts, and returns the names of the plan's kernels."""
+    """Checks the outputs, which threads must not change, and returns the plan's kernels."""
     model = keel.Model(g.build(outputs))
     expected = keel.Runner(model, kernels="reference").run(g.feeds)
-    for threads in (3, 1):
-        runner = keel.Runner(model, threads=threads, **settings)
-        assert_close(runner.run(g.feeds, profile=True), expected, SUMS)
+    runner = keel.Runner(model, threads=1, **settings)
+    results = runner.run(g.feeds, profile=True)
+    assert_close(results, expected, SUMS)
+    assert_close(keel.Runner(model, threads=3, **settings).run(g.feeds), results)
     return [step.kernel for step in runner.profile().steps]
 
 
-IMAGES = [(1, 1, 1), (2, 7, 7), (1, 13, 19), (1, 40, 1), (1, 1, 70), (1, 30, 24)]
+IMAGES = [(1, 1, 1), (2, 7, 7), (1, 13, 19), (1, 40, 1), (1, 1, 70), (1, 17, 24)]
 WINDOWS = [(1, 1), (3, 3), (5, 5), (2, 3), (7, 1)]
 STEPS = [(1, 1), (2, 1), (3, 1), (1, 2)]
 
@@ -51,7 +52,7 @@ STEPS = [(1, 1), (2, 1), (3, 1), (1, 2)]
 @pytest.mark.parametrize("image", IMAGES)
 @pytest.mark.parametrize(
     ("inputs", "outputs"),
-    [(3, 24), (9, 1), (20, 2), (8, 43), (1, None), (12, None), (67, None)],
+    [(3, 24), (9, 1), (20, 2), (7, 6), (8, 43), (1, None), (12, None), (67, None)],
 )
 def test_convolutions(image, inputs, outputs):
     g = Graph()
