@@ -10,18 +10,17 @@ namespace keel::core {
 namespace quantized {
 namespace {
 
-constexpr uint64_t kFilterAndBias = input_bit(1) | input_bit(2);
-
 Kernel product(const KernelRequest& node) {
   ScratchLayout scratch;
   auto layer = Product::create(node, scratch);
   if (!layer) return {};
   const char* name = layer->name();
+  const uint64_t packed_inputs = layer->packed_inputs();
   return {.run = [layer = std::move(*layer)](
                      const KernelCall& call) { layer.run(call, call.input(0), nullptr); },
           .name = name,
           .scratch_bytes = scratch.bytes(),
-          .packed_inputs = kFilterAndBias};
+          .packed_inputs = packed_inputs};
 }
 
 Kernel depthwise(const KernelRequest& node) {
@@ -38,7 +37,7 @@ Kernel depthwise(const KernelRequest& node) {
   return {.run = std::move(run),
           .name = "int8_depthwise",
           .scratch_bytes = scratch.bytes(),
-          .packed_inputs = kFilterAndBias};
+          .packed_inputs = input_bit(1) | input_bit(2)};
 }
 
 }  // namespace

@@ -18,31 +18,45 @@ class PackedFilter {
     bool transposed;  // The filter is stored as [depth, columns].
   };
 
-  // For a filter that has a filter_encoding. With kQuads it must be symmetric.
+  // For a filter that has a filter_encoding. With kQuads it must be symmetric, and with kDirect
+  // of 8 bits and not transposed.
   PackedFilter(const KernelRequest& request, const Value& filter, const Layout& layout);
 
   const Layout& layout() const { return layout_; }
   int64_t padded_depth() const { return padded_depth_; }
   int64_t padded_columns() const { return padded_columns_; }
-  int64_t column_bytes() const { return padded_depth_ * column_element_bytes(layout_.format); }
+  int64_t column_bytes() const { return column_bytes_; }
+  int64_t row_bytes() const { return padded_depth_ * (layout_.format == Format::kQuads ? 1 : 2); }
+  Encoding encoding() const { return encoding_; }
   // The zero point of the weights as int8.
-  int32_t offset() const { return offset_; }
+  int32_t offset() const { return encoding_.zero_point - 128; }
 
-  // Columns are numbered with their padding, one group after another. `column` starts a panel.
-  const std::byte* panels(int64_t column) const { return packed_.data() + column * column_bytes(); }
-  // What Format calls the terms of the columns; zeros for kPairs.
+  // The columns from one that starts a panel. `stored` is the filter itself, which only kDirect
+  // reads.
+  const std::byte* panels(const std::byte* stored, int64_t group, int64_t column) const {
+    return layout_.format == Format::kDirect
+               ? stored + (group * layout_.columns + column) * column_bytes_
+               : packed_.data() + (group * padded_columns_ + column) * column_bytes_;
+  }
+  // What Format calls the terms of the padded columns, one group after another; else zeros.
   const int32_t* terms() const {
-    return reinterpret_cast<const int32_t*>(panels(layout_.groups * padded_columns_));
+    return reinterpret_cast<const int32_t*>(packed_.data() + panel_bytes());
   }
 
  private:
+  int64_t panel_bytes() const {
+    return layout_.format == Format::kDirect ? 0 : layout_.groups * padded_columns_ * column_bytes_;
+  }
+  void pack_panel(const Value& filter, int64_t group, int64_t first, int8_t* columns,
+                  std::byte* panel) const;
   void pack(const Value& filter, ThreadPool& threads, std::byte* out) const;
   void read_column(const Value& filter, int64_t channel, int8_t* out) const;
 
   Layout layout_;
   int64_t padded_depth_;
   int64_t padded_columns_;
-  int32_t offset_;
+  int64_t column_bytes_;
+  Encoding encoding_;
   Weights packed_;
 };
 

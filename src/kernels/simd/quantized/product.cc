@@ -13,6 +13,8 @@ namespace {
 constexpr int64_t kSmallBlockBytes = 12 << 10;
 constexpr int64_t kLargeBlockBytes = 192 << 10;
 constexpr int64_t kSmallFilterBytes = 192 << 10;
+// Fewer rows than a tile has do not repay the packing of the weights.
+constexpr int64_t kFewRows = 3;
 // Sums of so many products of an int16 with a weight fit an int32.
 constexpr int64_t kShortDepth = 256;
 // Multiply-adds in the time of one of ThreadPool's operations.
@@ -44,12 +46,17 @@ bool is_outclassed(const NodeView& node) {
 
 Format choose_format(const NodeView& node, int64_t columns, int64_t depth, int64_t rows) {
   if (node.input(0).type == DType::kInt16) return Format::kPairs;
+  if (rows <= kFewRows && node.input(1).type != DType::kInt4 &&
+      node.op() != Op::DEPTHWISE_CONV_2D) {
+    return Format::kDirect;
+  }
   if (tile_routines()->has_quads) {
     return filter_encoding(node.input(1))->zero_point == 128 ? Format::kQuads : Format::kPairs;
   }
-  // The terms of the rows are repaid only by many columns.
-  const bool is_small = columns < 48 || depth < 24;
-  return is_small && rows > 1 ? Format::kPairs : Format::kCrossed;
+  // Finding the outliers or the terms of the rows is repaid only by many columns.
+  if (node.input(0).type == DType::kFloat32 && columns >= 128 && depth >= 128)
+    return Format::kTamed;
+  return columns < 48 || depth < 24 ? Format::kPairs : Format::kCrossed;
 }
 
 }  // namespace
@@ -95,7 +102,7 @@ Product::Product(const KernelRequest& node, const ConvGeometry& geometry,
       channels_(geometry.output_channels),
       initial_(layout.groups * filter_.padded_columns()),
       scales_(initial_.size()),
-      row_stride_(filter_.padded_depth() * row_element_bytes(layout.format)) {
+      row_stride_(filter_.row_bytes()) {
   sink_ = {.kind = Sink::Kind::kFloats, .stride = channels_, .activation = node.activation()};
   if (Encoding::of(node.output())) {
     sink_.kind = Sink::Kind::kBytes;
@@ -105,7 +112,12 @@ Product::Product(const KernelRequest& node, const ConvGeometry& geometry,
   choose_blocks(static_cast<int64_t>(threads));
   row_data_ = scratch.add<std::byte>(block_rows_ * row_stride_ + kTailPadding, threads);
   row_terms_ = scratch.add<int32_t>(block_rows_, threads);
+  row_zero_points_ = scratch.add<int32_t>(block_rows_, threads);
   row_scales_ = scratch.add<float>(block_rows_, threads);
+  if (layout.format == Format::kTamed) {
+    outlier_counts_ = scratch.add<int32_t>(block_rows_, threads);
+    outliers_ = scratch.add<Outlier>(block_rows_ * outlier_stride(filter_.padded_depth()), threads);
+  }
 }
 
 const char* Product::name() const {
@@ -113,9 +125,15 @@ const char* Product::name() const {
   return type_ == DType::kInt16 ? "int16_gemm" : "int8_gemm";
 }
 
+uint64_t Product::packed_inputs() const {
+  return (filter_.layout().format == Format::kDirect ? 0 : input_bit(1)) | input_bit(2);
+}
+
 void Product::set_scaling(const ChannelScaling& scaling, Encoding input) {
   const PackedFilter::Layout& layout = filter_.layout();
-  const uint32_t factor = layout.format == Format::kQuads ? input.zero_point : 1;
+  const uint32_t factor = layout.format == Format::kQuads    ? input.zero_point
+                          : layout.format == Format::kDirect ? input.zero_point - 128
+                                                             : 1;
   for (int64_t c = 0; c < channels_; ++c) {
     const int64_t column = c / layout.columns * filter_.padded_columns() + c % layout.columns;
     initial_[column] = static_cast<int32_t>(scaling.biases[c] - factor * filter_.terms()[column]);
@@ -140,7 +158,7 @@ void Product::set_real_scaling(const NodeView& node) {
   for (int64_t c = 0; c < channels_; ++c) {
     const int64_t column = c / layout.columns * filter_.padded_columns() + c % layout.columns;
     const int32_t term = filter_.terms()[column];
-    initial_[column] = layout.format == Format::kQuads ? term : -term;
+    initial_[column] = layout.format == Format::kCrossed ? -term : term;
     scales_[column] = channel_scale(filter, c);
     biases_[column] = bias != nullptr ? bias->as<float>()[c] : 0;
   }
@@ -204,18 +222,39 @@ void Product::run_rows(const KernelCall& call, size_t thread, const uint8_t* inp
   }
 }
 
+Rows Product::gather(const KernelCall& call, size_t thread, const Source::Images& images,
+                     const Block& block) const {
+  const PackedFilter::Layout& layout = filter_.layout();
+  const Rows rows{row_data_.in(call, thread),
+                  row_stride_,
+                  block.rows,
+                  row_terms_.in(call, thread),
+                  row_zero_points_.in(call, thread),
+                  row_scales_.in(call, thread),
+                  outlier_counts_.in(call, thread),
+                  outliers_.in(call, thread)};
+  if (layout.format != Format::kDirect && layout.format != Format::kTamed) {
+    source_.gather(images, block.row, block.group, layout.format, filter_.offset(), rows);
+    return rows;
+  }
+  Rows bytes = rows;
+  bytes.data += row_stride_ / 2;
+  source_.gather(images, block.row, block.group, Format::kQuads, 0, bytes);
+  const auto split =
+      layout.format == Format::kDirect ? splits_->split_signs : splits_->split_outliers;
+  split(rows, layout.depth, filter_.encoding());
+  return rows;
+}
+
 void Product::run_block(const KernelCall& call, size_t thread, const Source::Images& images,
                         const Block& block, std::byte* output, const float* addend) const {
   const PackedFilter::Layout& layout = filter_.layout();
-  const Rows rows{row_data_.in(call, thread), row_stride_, block.rows, row_terms_.in(call, thread),
-                  row_scales_.in(call, thread)};
-  source_.gather(images, block.row, block.group, layout.format, filter_.offset(), rows);
-
+  const Rows rows = gather(call, thread, images, block);
   const int64_t column = block.group * filter_.padded_columns() + block.column;
-  const Columns columns{.panels = filter_.panels(column),
+  const Columns columns{.panels = filter_.panels(call.input(1), block.group, block.column),
                         .column_bytes = filter_.column_bytes(),
                         .count = block.columns,
-                        .steps = filter_.padded_depth() / depth_step(layout.format),
+                        .depth = filter_.padded_depth(),
                         .initial = initial_.data() + column,
                         .scales = scales_.data() + column,
                         .biases = biases_.empty() ? nullptr : biases_.data() + column};
@@ -245,9 +284,8 @@ void Product::multiply_shorts(const Rows& rows, Columns columns, int64_t channel
       const Rows some{rows.data + row * rows.stride, rows.stride,
                       std::min(kRows, rows.count - row)};
       std::array<double, kRows * kColumns> sums{};
-      for (columns.first_step = 0; columns.first_step < all.steps;
-           columns.first_step += columns.steps) {
-        columns.steps = std::min(kShortDepth / 2, all.steps - columns.first_step);
+      for (columns.first = 0; columns.first < all.depth; columns.first += kShortDepth) {
+        columns.depth = std::min(kShortDepth, all.depth - columns.first);
         routines_->multiply(Format::kPairs, some, columns,
                             {.kind = Sink::Kind::kSums, .data = part.data(), .stride = kColumns});
         for (int64_t i = 0; i < some.count * kColumns; ++i) sums[i] += part[i];

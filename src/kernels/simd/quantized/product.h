@@ -9,6 +9,7 @@
 #include "src/kernels/scratch_layout.h"
 #include "src/kernels/simd/quantized/packed_filter.h"
 #include "src/kernels/simd/quantized/source.h"
+#include "src/kernels/simd/quantized/split_rows.h"
 
 namespace keel::core::quantized {
 
@@ -20,6 +21,7 @@ class Product {
   static std::optional<Product> create(const KernelRequest& node, ScratchLayout& scratch);
 
   const char* name() const;
+  uint64_t packed_inputs() const;
 
   // `addend` is null, or floats to add before the activation.
   void run(const KernelCall& call, const std::byte* input, const float* addend) const;
@@ -44,11 +46,14 @@ class Product {
   void set_scaling(const ChannelScaling& scaling, Encoding input);
   void set_real_scaling(const NodeView& node);
   void choose_blocks(int64_t threads);
+  Rows gather(const KernelCall& call, size_t thread, const Source::Images& images,
+              const Block& block) const;
   void run_block(const KernelCall& call, size_t thread, const Source::Images& images,
                  const Block& block, std::byte* output, const float* addend) const;
   void multiply_shorts(const Rows& rows, Columns columns, int64_t channel, int16_t* output) const;
 
   const TileRoutines* routines_ = tile_routines();
+  const SplitRoutines* splits_ = split_routines();
   DType type_;
   Source source_;
   PackedFilter filter_;
@@ -69,7 +74,10 @@ class Product {
   int64_t column_blocks_ = 0;
   ScratchArray<std::byte> row_data_;
   ScratchArray<int32_t> row_terms_;
+  ScratchArray<int32_t> row_zero_points_;
   ScratchArray<float> row_scales_;
+  ScratchArray<int32_t> outlier_counts_;
+  ScratchArray<Outlier> outliers_;
 };
 
 }  // namespace keel::core::quantized

@@ -58,26 +58,26 @@ HWY_INLINE Ints crossed_products(const std::byte* row, int64_t depth, Shorts off
 
 void find_crossed_terms(const Rows& rows, int64_t depth, int32_t filter_offset) {
   const Shorts offset = hn::Set(kI16, static_cast<int16_t>(filter_offset));
-  const auto [data, stride, count, terms, scales] = rows;
+  std::byte* data = rows.data;
+  const int64_t stride = rows.stride;
+  const int64_t count = rows.count;
   // Padding meets weights of zero, but a stale number could overflow the sum with another weight.
   for (int64_t k = depth; k < stride / 2; ++k) {
     for (int64_t r = 0; r < count; ++r) reinterpret_cast<int16_t*>(data + r * stride)[k] = 0;
   }
   for (int64_t r = 0; r < count; ++r) {
     const Ints products = crossed_products(data + r * stride, stride / 2, offset);
-    terms[r] = hn::ReduceSum(kI32, hn::OddEven(hn::Zero(kI32), products));
+    rows.terms[r] = hn::ReduceSum(kI32, hn::OddEven(hn::Zero(kI32), products));
   }
 }
 
 void gather(Format format, const Windows& windows, Encoding encoding, int32_t filter_offset,
             const Rows& rows) {
-  if (rows.scales != nullptr) std::fill_n(rows.scales, rows.count, encoding.scale);
   if (format == Format::kQuads) {
     const Bytes flip = hn::Set(kU8, encoding.flip);
     gather_runs<uint8_t>(windows, rows, [flip](const uint8_t* from, uint8_t* to) HWY_ATTR {
       hn::StoreU(hn::Xor(hn::LoadU(kU8, from), flip), kU8, to);
     });
-    std::fill_n(rows.terms, rows.count, -encoding.zero_point);
     return;
   }
   const bool crossed = format == Format::kCrossed;

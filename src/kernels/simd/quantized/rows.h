@@ -29,8 +29,8 @@ struct Bounds {
 };
 
 struct RowRoutines {
-  // Fills a row for each window, with its term and scale. It may write kTailPadding bytes past the
-  // last one. `filter_offset` is the zero point of kCrossed's int8 columns.
+  // Fills a row of kPairs, kCrossed or kQuads for each window. It may write kTailPadding bytes past
+  // each. `filter_offset` is the zero point of kCrossed's int8 columns.
   void (*gather)(Format format, const Windows& windows, Encoding encoding, int32_t filter_offset,
                  const Rows& rows);
   Bounds (*bounds)(const float* values, int64_t count);

@@ -152,11 +152,14 @@ void Source::gather(const Images& images, int64_t first, int64_t group, Format f
     const int64_t step = width.stride * pixel_bytes_;
     const int64_t offset =
         image * image_bytes_ + y * height.stride * line_bytes_ + x * step + group * run_bytes_;
-    const bool is_dynamic = images.encodings != nullptr;
-    routines_->gather(format, {images.bytes + offset, step, runs_, run_bytes_},
-                      is_dynamic ? images.encodings[image] : encoding_, filter_offset,
-                      {rows.data + done * rows.stride, rows.stride, count, rows.terms + done,
-                       is_dynamic ? rows.scales + done : nullptr});
+    const Encoding encoding = images.encodings != nullptr ? images.encodings[image] : encoding_;
+    routines_->gather(format, {images.bytes + offset, step, runs_, run_bytes_}, encoding,
+                      filter_offset,
+                      {rows.data + done * rows.stride, rows.stride, count, rows.terms + done});
+    if (images.encodings != nullptr) {
+      std::fill_n(rows.zero_points + done, count, encoding.zero_point);
+      std::fill_n(rows.scales + done, count, encoding.scale);
+    }
     done += count;
     if (++y == height.output) {
       y = 0;

@@ -33,7 +33,8 @@ class Source {
 
   Images prepare(const KernelCall& call, const std::byte* input) const;
 
-  // Fills `rows` with one group's channels, from row `first` of the matrix on.
+  // Fills `rows` with one group's channels, from row `first` of the matrix on. Rows from floats
+  // get their zero points and scales too.
   void gather(const Images& images, int64_t first, int64_t group, Format format,
               int32_t filter_offset, const Rows& rows) const;
 

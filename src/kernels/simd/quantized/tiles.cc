@@ -1,5 +1,7 @@
 #include "src/kernels/simd/quantized/tiles.h"
 
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "src/kernels/simd/quantized/tiles.cc"
 #include <hwy/foreach_target.h>
@@ -16,6 +18,68 @@ constexpr int kTileRows = HWY_TARGET == HWY_AVX2 ? 4 : 8;
 // The first tile to visit a panel is the one that waits for memory.
 constexpr int64_t kPrefetchBytes = 1024;
 
+// The sum of the blocks of 16 bytes in a vector.
+template <typename Vector>
+HWY_INLINE auto sum_blocks(Vector vector) {
+  if constexpr (sizeof(vector) == 16) {
+    return vector;
+  } else {
+    const hn::Half<hn::DFromV<Vector>> half;
+    return sum_blocks(hn::Add(hn::LowerHalf(half, vector), hn::UpperHalf(half, vector)));
+  }
+}
+
+// Lane i is the sum of all the lanes of vector i.
+template <typename Tag>
+HWY_INLINE hn::Vec<Tag> sum_each(Tag tag, const Ints* vectors) {
+  if constexpr (hn::MaxLanes(tag) == 4) {
+    const auto fold = [](auto lanes, Ints first, Ints second) HWY_ATTR {
+      const auto a = hn::BitCast(lanes, first);
+      const auto b = hn::BitCast(lanes, second);
+      return hn::Add(hn::BitCast(kI32, hn::InterleaveLower(lanes, a, b)),
+                     hn::BitCast(kI32, hn::InterleaveUpper(lanes, a, b)));
+    };
+    return sum_blocks(fold(hn::ScalableTag<int64_t>(), fold(kI32, vectors[0], vectors[1]),
+                           fold(kI32, vectors[2], vectors[3])));
+  } else {
+    const hn::Half<Tag> half;
+    return hn::Combine(tag, sum_each(half, vectors + hn::MaxLanes(half)), sum_each(half, vectors));
+  }
+}
+
+// The products of one row of kDirect with a vector of columns.
+HWY_INLINE Ints direct_sums(const std::byte* row, int64_t depth, const Columns& columns,
+                            int64_t column) {
+  const int64_t last = columns.count - 1;
+  const uint8_t* weights[kLanes];
+  Ints sums[kLanes];
+  HWY_UNROLL(16)
+  for (int c = 0; c < kLanes; ++c) {
+    const std::byte* start = columns.panels + std::min(column + c, last) * columns.column_bytes;
+    weights[c] = reinterpret_cast<const uint8_t*>(start);
+    sums[c] = hn::Zero(kI32);
+  }
+  const auto* magnitudes = reinterpret_cast<const uint8_t*>(row);
+  const uint8_t* ahead = weights[0] + kLanes * columns.column_bytes;
+  HWY_UNROLL(1)
+  for (int64_t k = 0; k < depth; k += kVectorBytes) {
+    const Bytes magnitude = hn::LoadU(kU8, magnitudes + k);
+    const Bytes mask = hn::LoadU(kU8, magnitudes + depth + k);
+    HWY_UNROLL(16)
+    for (int c = 0; c < kLanes; ++c) {
+      if (c * kVectorBytes % 64 == 0) __builtin_prefetch(ahead + k * kLanes + c * kVectorBytes);
+      const auto signed_weights = hn::BitCast(kI8, hn::Xor(hn::LoadU(kU8, weights[c] + k), mask));
+      if constexpr (kHasDotProducts) {
+        sums[c] = hn::SumOfMulQuadAccumulate(kI32, magnitude, signed_weights, sums[c]);
+      } else {
+        const Shorts pairs = hn::SatWidenMulPairwiseAdd(kI16, magnitude, signed_weights);
+        sums[c] = add_pairs(sums[c], pairs, hn::Set(kI16, 1));
+      }
+    }
+  }
+  return sum_each(kI32, sums);
+}
+
 // The sums of kRows rows with kVectors vectors of columns, in registers.
 template <Format kFormat, int kRows, int kVectors>
 class Tile {
@@ -25,7 +89,17 @@ class Tile {
 
   HWY_INLINE void run(const Sink& sink, const Narrower& narrow) {
     start(sink.kind);
-    accumulate();
+    if constexpr (kFormat == Format::kDirect) {
+      sums_[0] = hn::Add(sums_[0], direct_sums(row_data(), rows_.stride / 2, columns_, column_));
+    } else if constexpr (kFormat == Format::kTamed) {
+      accumulate_tamed();
+    } else if constexpr (kFormat == Format::kCrossed) {
+      accumulate<4, 2, 1, &Tile::crossed_step>();
+    } else if constexpr (kFormat == Format::kQuads) {
+      accumulate<4, 1, 1, &Tile::plain_step>();
+    } else {
+      accumulate<2, 2, 2, &Tile::plain_step>();
+    }
     if (sink.kind == Sink::Kind::kBytes) {
       store_bytes(sink, narrow);
     } else if (sink.kind == Sink::Kind::kFloats) {
@@ -38,61 +112,122 @@ class Tile {
  private:
   static constexpr int kSums = kRows * kVectors;
 
+  HWY_INLINE const std::byte* row_data() const { return rows_.data + row_ * rows_.stride; }
+  HWY_INLINE const uint8_t* panel() const {
+    return reinterpret_cast<const uint8_t*>(columns_.panels) + column_ * columns_.column_bytes;
+  }
+
   HWY_INLINE void start(Sink::Kind kind) {
+    constexpr bool kKeepsZeroPoints = kFormat == Format::kQuads || kFormat == Format::kDirect;
+    constexpr int32_t kMiddle = kFormat == Format::kDirect ? 128 : 0;
     HWY_UNROLL(16)
     for (int i = 0; i < kSums; ++i) {
+      const int64_t row = row_ + i / kVectors;
       sums_[i] = hn::LoadU(kI32, columns_.initial + column_ + i % kVectors * kLanes);
-      if (kFormat == Format::kCrossed) {
-        sums_[i] = hn::Sub(sums_[i], hn::Set(kI32, rows_.terms[row_ + i / kVectors]));
-      } else if (kFormat == Format::kQuads && kind == Sink::Kind::kFloats) {
-        sums_[i] = hn::Mul(sums_[i], hn::Set(kI32, rows_.terms[row_ + i / kVectors]));
+      if (kKeepsZeroPoints && kind == Sink::Kind::kFloats) {
+        sums_[i] = hn::Mul(sums_[i], hn::Set(kI32, kMiddle - rows_.zero_points[row]));
+      }
+      if (kFormat != Format::kPairs && kFormat != Format::kQuads) {
+        sums_[i] = hn::Sub(sums_[i], hn::Set(kI32, rows_.terms[row]));
       }
     }
   }
 
+  // Each step takes kDepth elements, of so many bytes in the rows and in the columns.
+  template <int64_t kDepth, int64_t kRowBytes, int64_t kColumnBytes, auto kStep>
   HWY_INLINE void accumulate() {
-    constexpr int64_t kRowStep = depth_step(kFormat) * row_element_bytes(kFormat);
-    constexpr int64_t kPanelStep = kVectors * kVectorBytes;
+    constexpr int64_t kPanelBytes = kVectors * kLanes * kColumnBytes;
     const int64_t stride = rows_.stride;
-    const std::byte* a = rows_.data + row_ * stride + columns_.first_step * kRowStep;
-    const std::byte* w =
-        columns_.panels + column_ * columns_.column_bytes + columns_.first_step * kPanelStep;
-    const std::byte* end = w + columns_.steps * kPanelStep;
+    const std::byte* a = row_data() + columns_.first * kRowBytes;
+    const uint8_t* w = panel() + columns_.first * kPanelBytes;
+    const uint8_t* end = w + columns_.depth * kPanelBytes;
     HWY_UNROLL(1)
     do {
-      if (kFormat != Format::kPairs) __builtin_prefetch(w + kPrefetchBytes);
-      step(a, stride, w);
-      a += kRowStep;
-      w += kPanelStep;
+      HWY_UNROLL(2)
+      for (int64_t line = 0; kColumnBytes == 1 && line < kDepth * kPanelBytes; line += 64) {
+        __builtin_prefetch(w + kPrefetchBytes + line);
+      }
+      (this->*kStep)(a, stride, w);
+      a += kDepth * kRowBytes;
+      w += kDepth * kPanelBytes;
     } while (w != end);
   }
 
-  HWY_INLINE void step(const std::byte* a, int64_t stride, const std::byte* w) {
-    const auto* bytes = reinterpret_cast<const int8_t*>(w);
-    if constexpr (kFormat == Format::kCrossed) {
-      const hn::Half<decltype(kI8)> half;
-      Shorts pairs[2 * kVectors];
-      HWY_UNROLL(4)
-      for (int i = 0; i < 2 * kVectors; ++i) {
-        pairs[i] = hn::PromoteTo(kI16, hn::Load(half, bytes + i * 2 * kLanes));
+  HWY_INLINE void plain_step(const std::byte* a, int64_t stride, const uint8_t* w) {
+    HWY_UNROLL(16)
+    for (int i = 0; i < kSums; ++i) {
+      const Bytes words = broadcast_word(kU8, a + i / kVectors * stride);
+      const Bytes weights = hn::Load(kU8, w + i % kVectors * kVectorBytes);
+      if constexpr (kFormat == Format::kQuads) {
+        sums_[i] = hn::SumOfMulQuadAccumulate(kI32, words, hn::BitCast(kI8, weights), sums_[i]);
+      } else {
+        sums_[i] = add_pairs(sums_[i], hn::BitCast(kI16, words), hn::BitCast(kI16, weights));
       }
+    }
+  }
+
+  HWY_INLINE void crossed_step(const std::byte* a, int64_t stride, const uint8_t* w) {
+    const hn::Half<decltype(kI8)> half;
+    Shorts pairs[2 * kVectors];
+    HWY_UNROLL(4)
+    for (int i = 0; i < 2 * kVectors; ++i) {
+      const auto* bytes = reinterpret_cast<const int8_t*>(w) + i * 2 * kLanes;
+      pairs[i] = hn::PromoteTo(kI16, hn::Load(half, bytes));
+    }
+    HWY_UNROLL(16)
+    for (int i = 0; i < kSums; ++i) {
+      const std::byte* row = a + i / kVectors * stride;
+      sums_[i] =
+          add_pairs(sums_[i], hn::Add(broadcast_word(kI16, row), pairs[kVectors + i % kVectors]),
+                    hn::Add(broadcast_word(kI16, row + 4), pairs[i % kVectors]));
+    }
+  }
+
+  HWY_INLINE void tame_step(const std::byte* a, int64_t stride, const uint8_t* w) {
+    HWY_UNROLL(16)
+    for (int i = 0; i < kSums; ++i) {
+      const auto products = [&](int quad) HWY_ATTR {
+        const Bytes weights = hn::Load(kU8, w + (quad * kVectors + i % kVectors) * kVectorBytes);
+        const auto words = broadcast_word(kI8, a + i / kVectors * stride + 4 * quad);
+        return hn::SatWidenMulPairwiseAdd(kI16, weights, words);
+      };
+      sums_[i] = add_pairs(sums_[i], hn::Add(products(0), products(1)), hn::Set(kI16, 1));
+    }
+  }
+
+  HWY_INLINE void wild_step(const std::byte* a, int64_t stride, const uint8_t* w) {
+    const hn::RebindToUnsigned<decltype(kI16)> u16;
+    HWY_UNROLL(2)
+    for (int pair = 0; pair < 2; ++pair) {
       HWY_UNROLL(16)
       for (int i = 0; i < kSums; ++i) {
-        const std::byte* row = a + i / kVectors * stride;
+        const auto both = hn::BitCast(u16, hn::Load(kU8, w + i % kVectors * kVectorBytes));
+        const auto weights = pair == 0 ? hn::And(both, hn::Set(u16, 255)) : hn::ShiftRight<8>(both);
+        const Shorts words = broadcast_word(kI16, a + i / kVectors * stride + 4 * pair);
+        sums_[i] = add_pairs(sums_[i], words, hn::BitCast(kI16, weights));
+      }
+    }
+  }
+
+  HWY_INLINE void accumulate_tamed() {
+    const int64_t count = rows_.outlier_counts[row_];
+    if (HWY_UNLIKELY(count == Rows::kWild)) {
+      accumulate<4, 2, 1, &Tile::wild_step>();
+      return;
+    }
+    accumulate<8, 1, 1, &Tile::tame_step>();
+    const int64_t stride = outlier_stride(columns_.depth);
+    const Outlier* next = rows_.outliers + row_ * stride;
+    const uint8_t* w = panel();
+    HWY_UNROLL(1)
+    for (const Outlier* end = next + count; next != end; ++next) {
+      HWY_UNROLL(16)
+      for (int i = 0; i < kSums; ++i) {
+        const Outlier& outlier = next[i / kVectors * stride];
+        const Bytes quads = hn::LoadU(kU8, w + outlier.offset + i % kVectors * kVectorBytes);
+        const Ints weights = hn::And(hn::BitCast(kI32, quads), hn::Set(kI32, 255));
         sums_[i] =
-            add_pairs(sums_[i], hn::Add(broadcast_word(kI16, row), pairs[kVectors + i % kVectors]),
-                      hn::Add(broadcast_word(kI16, row + 4), pairs[i % kVectors]));
-      }
-    } else {
-      HWY_UNROLL(16)
-      for (int i = 0; i < kSums; ++i) {
-        const Bytes words = broadcast_word(kU8, a + i / kVectors * stride);
-        const auto weights = hn::Load(kI8, bytes + i % kVectors * kVectorBytes);
-        if constexpr (kFormat == Format::kQuads) {
-          sums_[i] = hn::SumOfMulQuadAccumulate(kI32, words, weights, sums_[i]);
-        } else {
-          sums_[i] = add_pairs(sums_[i], hn::BitCast(kI16, words), hn::BitCast(kI16, weights));
-        }
+            add_pairs(sums_[i], hn::BitCast(kI16, weights), broadcast_word(kI16, &outlier.value));
       }
     }
   }
@@ -142,6 +277,7 @@ class Tile {
     for (int v = 0; v < kVectors; ++v) {
       const int64_t column = column_ + v * kLanes;
       const int64_t count = columns_.count - column;
+      if (kFormat == Format::kTamed && count <= 0) return;
       const Floats scales = hn::LoadU(kF32, columns_.scales + column);
       const Floats biases = hn::LoadU(kF32, columns_.biases + column);
       HWY_UNROLL(1)
@@ -188,19 +324,37 @@ HWY_NOINLINE void multiply_panel(const Rows& HWY_RESTRICT rows, int64_t row,
 
 template <Format kFormat>
 void multiply_panels(const Rows& rows, const Columns& columns, const Sink& sink) {
-  const bool one_row = rows.count == 1;
-  const auto wide = one_row ? multiply_panel<kFormat, 1, 2> : multiply_panel<kFormat, kTileRows, 2>;
-  const auto narrow = one_row ? multiply_panel<kFormat, 1, 1> : multiply_panel<kFormat, 8, 1>;
   for (int64_t column = 0; column < columns.count; column += 2 * kLanes) {
-    (columns.count - column > kLanes ? wide : narrow)(rows, 0, columns, column, sink);
+    if (kFormat == Format::kTamed || columns.count - column > kLanes) {
+      multiply_panel<kFormat, kTileRows, 2>(rows, 0, columns, column, sink);
+    } else if constexpr (kFormat != Format::kTamed) {
+      multiply_panel<kFormat, 8, 1>(rows, 0, columns, column, sink);
+    }
+  }
+}
+
+HWY_NOINLINE void multiply_directly(const Rows& HWY_RESTRICT rows,
+                                    const Columns& HWY_RESTRICT columns,
+                                    const Sink& HWY_RESTRICT sink) {
+  const Narrower narrow(sink.range);
+  for (int64_t column = 0; column < columns.count; column += kLanes) {
+    for (int64_t row = 0; row < rows.count; ++row) {
+      Tile<Format::kDirect, 1, 1>(rows, row, columns, column).run(sink, narrow);
+    }
   }
 }
 
 void multiply(Format format, const Rows& rows, const Columns& columns, const Sink& sink) {
-  if (format == Format::kPairs) {
+  if (format == Format::kDirect) {
+    multiply_directly(rows, columns, sink);
+  } else if (format == Format::kPairs) {
     multiply_panels<Format::kPairs>(rows, columns, sink);
+  } else if constexpr (kHasDotProducts) {
+    multiply_panels<Format::kQuads>(rows, columns, sink);
+  } else if (format == Format::kCrossed) {
+    multiply_panels<Format::kCrossed>(rows, columns, sink);
   } else {
-    multiply_panels<kHasDotProducts ? Format::kQuads : Format::kCrossed>(rows, columns, sink);
+    multiply_panels<Format::kTamed>(rows, columns, sink);
   }
 }
 

@@ -71,24 +71,40 @@ def test_int4_weights_in_tiles(dtype):
     check_product(g, layer(g, "FULLY_CONNECTED", x, (51, 45), weights="int4"))
 
 
-@pytest.mark.parametrize("columns", [8, 64])
+@pytest.mark.parametrize("spread", [5, 25, 45, 200])
+@pytest.mark.parametrize("zero_point", [0, 100, 255])
+@pytest.mark.parametrize("largest", [False, True])
+def test_dynamic_sums_are_exact_with_any_share_of_outliers(spread, zero_point, largest):
+    g = Graph(spread)
+    steps = g.rng.normal(zero_point, spread, (23, 300)).round().clip(0, 255)
+    steps[:, 17], steps[:, 299] = 0, 255
+    values = steps - zero_point
+    weights = g.random((135, 300), "int8", low=120 if largest else None)
+    y = g.op("FULLY_CONNECTED", [g.input(values, "float32"), g.const(weights, quant=Quant(1.0))])
+    output, kernels = run(g.build(y), g.feeds)
+    assert kernels == [KERNELS["float32"]]
+    np.testing.assert_array_equal(output, values @ weights.T)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 8), (5, 8), (5, 64)])
 @pytest.mark.parametrize(
-    ("dtype", "value", "zero_point", "weight", "weight_zero_point"),
+    ("dtype", "value", "zero_point", "weight", "offset"),
     [
         ("int8", 127, -128, -128, 0),
         ("int8", -128, 127, 127, 0),
+        ("int8", -128, 0, -128, 0),
         ("uint8", 255, 0, 255, 0),
         ("uint8", 0, 255, 0, 255),
         ("int16", -32768, 0, -128, 0),
     ],
 )
-def test_extreme_sums_do_not_saturate(columns, dtype, value, zero_point, weight, weight_zero_point):
+def test_extreme_sums_do_not_saturate(rows, columns, dtype, value, zero_point, weight, offset):
     depth = 4096
-    total = depth * (value - zero_point) * (weight - weight_zero_point)
+    total = depth * (value - zero_point) * (weight - offset)
     g = Graph()
-    x = g.input(np.full((5, depth), value, dtype), quant=Quant(1.0, zero_point))
+    x = g.input(np.full((rows, depth), value, dtype), quant=Quant(1.0, zero_point))
     weights = np.full((columns, depth), weight, "uint8" if dtype == "uint8" else "int8")
-    w = g.const(weights, quant=Quant(1.0, weight_zero_point))
+    w = g.const(weights, quant=Quant(1.0, offset))
     y = g.op("FULLY_CONNECTED", [x, w], quant=Quant(abs(total) / 100))
     output, kernels = run(g.build(y), g.feeds)
     assert kernels == [KERNELS[dtype]]
