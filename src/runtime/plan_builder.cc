@@ -4,6 +4,7 @@
 #include <cassert>
 
 #include "src/kernels/registry.h"
+#include "src/kernels/simd/quantized/kernels.h"
 #include "src/runtime/memory_planner.h"
 #include "subgraph_builder/ops/registry.h"
 #include "subgraph_builder/ops/view.h"
@@ -71,7 +72,7 @@ PlanBuilder::PlanBuilder(Plan& plan, const Resources& resources)
     : plan_(plan), outline_(*plan.outline_), graph_(outline_.graph), resources_(resources) {}
 
 void PlanBuilder::build() {
-  optimize(graph_, {resources_.optimizations, resources_.model.weights()});
+  optimize(graph_, {resources_.optimizations, resources_.model.weights(), fits_quantized_block});
   separate_outputs(graph_);
   drop_unused_values(graph_);
   Storage storage(graph_, resources_.optimizations.enabled("views"));

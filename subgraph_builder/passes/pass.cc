@@ -13,6 +13,7 @@
 #include "subgraph_builder/passes/moments_fusion.h"
 #include "subgraph_builder/passes/padding_fusion.h"
 #include "subgraph_builder/passes/product_batching.h"
+#include "subgraph_builder/passes/quantized_blocks.h"
 #include "subgraph_builder/passes/transpose_bias.h"
 #include "subgraph_builder/passes/transposes.h"
 #include "subgraph_builder/passes/views.h"
@@ -45,6 +46,7 @@ constexpr Pass kPipeline[] = {
     {"attention", fuse_attention, Needs::kTunedKernels},
     {"moments", fuse_moments, Needs::kTunedKernels},
     {"f32-layers", fuse_layers, Needs::kTunedKernels},
+    {"quantized-blocks", fuse_quantized_blocks, Needs::kTunedKernels},
     {"dead-code", remove_dead_nodes},
     {"byte-tables", tabulate_byte_functions, Needs::kTunedKernels},
     {"elementwise-fusion", fuse_elementwise, Needs::kTunedKernels},

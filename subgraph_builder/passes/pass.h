@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "subgraph_builder/graph/graph.h"
+#include "subgraph_builder/graph/node_view.h"
 #include "subgraph_builder/passes/optimizations.h"
 #include "weights/base/function_ref.h"
 #include "weights/weight_cache.h"
@@ -15,6 +16,8 @@ namespace keel::core {
 struct PassContext {
   const Optimizations& optimizations;
   WeightCache& weights;
+  // Whether a kernel can run the node as a member of a QuantizedBlock.
+  bool (*fits_quantized_block)(const NodeView&);
 };
 
 // Runs the pipeline. No removed node is left afterwards.

@@ -66,14 +66,26 @@ needs_engine = pytest.mark.skipif(not _has_engine(), reason="needs AVX2, or AVX-
 
 
 def check(g, y, kernel):
-    """`kernel` runs, and gives the reference result with any number of threads."""
+    """`kernel` gives the reference result, with one thread or two. Returns all kernels that ran."""
     content = g.build(y)
-    expected, _ = run(content, g.feeds, kernels="reference")
+    expected, _ = run(content, g.feeds, kernels="reference", threads=1)
     allowed = 1e-5 * np.abs(expected).max() if y.dtype == np.float32 else 0
     outputs = []
-    for threads in (1, 3):
+    for threads in (1, 2):
         output, kernels = run(content, g.feeds, threads=threads)
         assert kernel in kernels
         np.testing.assert_allclose(output, expected, rtol=0, atol=allowed)
         outputs.append(output)
     np.testing.assert_array_equal(*outputs)
+    return kernels
+
+
+def check_switch(g, y, name, kernel):
+    """`kernel` runs unless `name` is off, which changes one step at most. Returns both outputs."""
+    content = g.build(y)
+    tuned, kernels = run(content, g.feeds, threads=1)
+    assert kernel in kernels
+    plain, kernels = run(content, g.feeds, threads=1, disabled_optimizations=name)
+    assert kernel not in kernels
+    np.testing.assert_allclose(tuned.astype(int), plain, rtol=0, atol=1)
+    return tuned, plain

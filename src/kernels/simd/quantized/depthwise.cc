@@ -23,27 +23,23 @@ bool has_short_steps(const WindowGeometry& axis) {
 
 }  // namespace
 
-std::optional<Depthwise> Depthwise::create(const KernelRequest& node, ScratchLayout& scratch) {
+bool Depthwise::takes(const NodeView& node) {
   const Value& filter = node.input(1);
   if (depthwise_routines() == nullptr || node.output().elements() == 0 ||
       !Encoding::of(node.input(0)) || !Encoding::of(node.output()) || !filter_encoding(filter) ||
       filter.type == DType::kInt4 || filter.quantization->kind == Quantization::Kind::kBlockwise) {
-    return std::nullopt;
+    return false;
   }
   const ConvGeometry g = conv_geometry(node);
-  if (!Source::accepts(g) || !has_short_steps(g.height) || !has_short_steps(g.width)) {
-    return std::nullopt;
-  }
-  const auto scaling = ChannelScaling::of(node, g.height.taps * g.width.taps);
-  if (!scaling) return std::nullopt;
-  return Depthwise(node, along_lines(g), *scaling, scratch);
+  return Source::accepts(g) && has_short_steps(g.height) && has_short_steps(g.width) &&
+         ChannelScaling::of(node, g.height.taps * g.width.taps);
 }
 
-Depthwise::Depthwise(const KernelRequest& node, const ConvGeometry& geometry,
-                     const ChannelScaling& scaling, ScratchLayout& scratch)
-    : geometry_(geometry),
+Depthwise::Depthwise(const KernelRequest& node, ScratchLayout& scratch)
+    : geometry_(along_lines(conv_geometry(node))),
       input_(*Encoding::of(node.input(0))),
       range_(ByteRange::of(node.output(), node.activation())) {
+  const ConvGeometry& geometry = geometry_;
   const WindowGeometry& width = geometry.width;
   const int64_t channels = geometry.output_channels;
   const int64_t vector_bytes = routines_->vector_bytes;
@@ -71,6 +67,7 @@ Depthwise::Depthwise(const KernelRequest& node, const ConvGeometry& geometry,
 
   period_ = std::min(std::lcm(channels, vector_bytes), round_up(line_bytes(), vector_bytes));
   const Value& filter = node.input(1);
+  const ChannelScaling scaling = *ChannelScaling::of(node, std::ssize(taps_));
   const Digest key = digest_of("quantized depthwise chunks", fingerprint(filter), scaling.biases,
                                scaling.scales, input_.zero_point, vector_bytes, period_);
   const size_t bytes = period_ * sizeof(int32_t) * (2 + ceil_div(taps_.size(), 2));
@@ -133,15 +130,15 @@ void Depthwise::load_line(const uint8_t* image, int64_t y, uint8_t* slot) const 
   }
 }
 
-void Depthwise::run_lines(const KernelCall& call, size_t thread, const uint8_t* input,
-                          int64_t begin, int64_t end, bool resumes, uint8_t* output) const {
+void Depthwise::run_lines(const KernelCall& call, size_t thread, int64_t begin, int64_t end,
+                          bool resumes, uint8_t* output) const {
   const WindowGeometry& height = geometry_.height;
   const int64_t image_bytes = height.input * geometry_.width.input * geometry_.input_channels;
   const int64_t extent = height.extent();
   uint8_t* ring = ring_.in(call, thread);
   int64_t* offsets = offsets_.in(call, thread);
   const DepthwiseFilter filter{chunks_.data(), period_, {offsets, taps_.size()}, range_};
-  const uint8_t* image = input + begin / height.output * image_bytes;
+  const uint8_t* image = call.input<uint8_t>(0) + begin / height.output * image_bytes;
   int64_t y = begin % height.output;
   for (int64_t line = begin; line < end; ++line, output += line_bytes()) {
     const int64_t top = y * height.stride;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "src/kernels/kernel.h"
@@ -16,8 +15,9 @@ namespace keel::core::quantized {
 // constant offset along a whole line of the output.
 class Depthwise {
  public:
-  // Nothing for a node that this does not take.
-  static std::optional<Depthwise> create(const KernelRequest& node, ScratchLayout& scratch);
+  static bool takes(const NodeView& node);
+
+  Depthwise(const KernelRequest& node, ScratchLayout& scratch);
 
   // Of the output, with those of all images counted together.
   int64_t lines() const { return geometry_.batch * geometry_.height.output; }
@@ -25,15 +25,13 @@ class Depthwise {
   // In the unit of ThreadPool.
   int64_t line_work() const { return line_bytes() * static_cast<int64_t>(taps_.size() + 3); }
 
-  // Computes lines [begin, end) into `output`, which starts with the first of them. `resumes` says
-  // that the thread's previous call ended at `begin`, so that its ring is still good.
-  void run_lines(const KernelCall& call, size_t thread, const uint8_t* input, int64_t begin,
-                 int64_t end, bool resumes, uint8_t* output) const;
+  // Computes lines [begin, end) from the call's input 0 into `output`, which starts with the first
+  // of them. `resumes` says that the thread's previous call ended at `begin`, so that its ring is
+  // still good.
+  void run_lines(const KernelCall& call, size_t thread, int64_t begin, int64_t end, bool resumes,
+                 uint8_t* output) const;
 
  private:
-  Depthwise(const KernelRequest& node, const ConvGeometry& geometry, const ChannelScaling& scaling,
-            ScratchLayout& scratch);
-
   void pack(const Value& filter, const ChannelScaling& scaling, std::byte* chunks) const;
   void load_line(const uint8_t* image, int64_t y, uint8_t* slot) const;
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "src/kernels/simd/quantized/addition.h"
 #include "subgraph_builder/ops/matmul.h"
 
 namespace keel::core::quantized {
@@ -59,54 +61,52 @@ Format choose_format(const NodeView& node, int64_t columns, int64_t depth, int64
   return columns < 48 || depth < 24 ? Format::kPairs : Format::kCrossed;
 }
 
+PackedFilter::Layout layout_of(const NodeView& node) {
+  const ConvGeometry g = geometry_of(node);
+  const int64_t depth = node.input(1).elements() / g.output_channels;
+  const int64_t columns = g.output_channels / g.groups;
+  const int64_t rows = node.output().elements() / g.output_channels;
+  return {choose_format(node, columns, depth, rows), g.groups, columns, depth,
+          node.op() == Op::DEPTHWISE_CONV_2D};
+}
+
 }  // namespace
 
-std::optional<Product> Product::create(const KernelRequest& node, ScratchLayout& scratch) {
+bool Product::takes(const NodeView& node) {
   const Value& filter = node.input(1);
-  if (tile_routines() == nullptr || node.output().elements() == 0 || !takes_types(node) ||
-      !filter_encoding(filter) || filter.quantization->kind == Quantization::Kind::kBlockwise ||
+  if (tile_routines() == nullptr || node.output().elements() == 0 ||
+      node.input(0).elements() == 0 || !takes_types(node) || !filter_encoding(filter) ||
+      filter.quantization->kind == Quantization::Kind::kBlockwise ||
       (node.op() == Op::FULLY_CONNECTED &&
        node.attributes<FullyConnectedAttributes>().shuffled_weights) ||
       is_outclassed(node)) {
-    return std::nullopt;
+    return false;
   }
   const ConvGeometry g = geometry_of(node);
-  const bool is_depthwise = node.op() == Op::DEPTHWISE_CONV_2D;
   const int64_t depth = filter.elements() / g.output_channels;
-  const int64_t columns = g.output_channels / g.groups;
+  const bool has_bytes = Encoding::of(node.input(0)).has_value();
   // Of a single channel, a depthwise convolution is an ordinary one.
-  if ((is_depthwise && (g.groups > 1 || !Encoding::of(node.input(0)))) || !Source::accepts(g) ||
-      255 * 255 * depth > INT32_MAX) {
-    return std::nullopt;
-  }
-  const auto input = Encoding::of(node.input(0));
-  const auto scaling = input ? ChannelScaling::of(node, depth) : std::nullopt;
-  if (input && !scaling) return std::nullopt;
-
-  const int64_t rows = node.output().elements() / g.output_channels;
-  const Format format = choose_format(node, columns, depth, rows);
-  Product product(node, g, {format, g.groups, columns, depth, is_depthwise}, scratch);
-  if (input) {
-    product.set_scaling(*scaling, *input);
-  } else {
-    product.set_real_scaling(node);
-  }
-  return product;
+  if (node.op() == Op::DEPTHWISE_CONV_2D && (g.groups > 1 || !has_bytes)) return false;
+  return Source::accepts(g) && 255 * 255 * depth <= INT32_MAX &&
+         (!has_bytes || ChannelScaling::of(node, depth));
 }
 
-Product::Product(const KernelRequest& node, const ConvGeometry& geometry,
-                 const PackedFilter::Layout& layout, ScratchLayout& scratch)
+Product::Product(const KernelRequest& node, ScratchLayout& scratch)
     : type_(node.input(0).type),
-      source_(node.input(0), geometry, scratch),
-      filter_(node, node.input(1), layout),
-      channels_(geometry.output_channels),
-      initial_(layout.groups * filter_.padded_columns()),
+      source_(node.input(0), geometry_of(node), scratch),
+      filter_(node, node.input(1), layout_of(node)),
+      channels_(node.output().shape.back()),
+      initial_(filter_.layout().groups * filter_.padded_columns()),
       scales_(initial_.size()),
       row_stride_(filter_.row_bytes()) {
+  const PackedFilter::Layout& layout = filter_.layout();
   sink_ = {.kind = Sink::Kind::kFloats, .stride = channels_, .activation = node.activation()};
-  if (Encoding::of(node.output())) {
+  if (const std::optional<Encoding> input = Encoding::of(node.input(0))) {
     sink_.kind = Sink::Kind::kBytes;
     sink_.range = ByteRange::of(node.output(), node.activation());
+    set_scaling(*ChannelScaling::of(node, layout.depth), *input);
+  } else {
+    set_real_scaling(node);
   }
   const size_t threads = node.threads.size();
   choose_blocks(static_cast<int64_t>(threads));
@@ -118,6 +118,18 @@ Product::Product(const KernelRequest& node, const ConvGeometry& geometry,
     outlier_counts_ = scratch.add<int32_t>(block_rows_, threads);
     outliers_ = scratch.add<Outlier>(block_rows_ * outlier_stride(filter_.padded_depth()), threads);
   }
+}
+
+void Product::add_to_result(const NodeView& sum, ValueId result) {
+  sink_.activation = sum.activation();
+  addition_ = as_addition(sum);
+  if (addition_ && sum.node().inputs[0] != result) std::swap(addition_->first, addition_->second);
+}
+
+// A lone row takes as long as a few, and the epilogue as long as a few steps of depth.
+int64_t Product::work() const {
+  return std::max<int64_t>(source_.rows(), 2) * (filter_.layout().depth + 8) * std::ssize(scales_) /
+         kProductsPerOperation;
 }
 
 const char* Product::name() const {
@@ -181,8 +193,8 @@ void Product::choose_blocks(int64_t threads) {
   block_rows_ = ceil_div(tiles, row_blocks_) * routines_->tile_rows;
 }
 
-void Product::run(const KernelCall& call, const std::byte* input, const float* addend) const {
-  const Source::Images images = source_.prepare(call, input);
+void Product::run(const KernelCall& call, const std::byte* addend) const {
+  const Source::Images images = source_.prepare(call, call.input(0));
   const PackedFilter::Layout& layout = filter_.layout();
   const int64_t rows = source_.rows();
   const int64_t height = routines_->tile_rows;
@@ -207,18 +219,15 @@ void Product::run(const KernelCall& call, const std::byte* input, const float* a
       i += parts;
     }
   };
-  // A lone row takes as long as a few, and the epilogue as long as a few steps of depth.
-  const int64_t products = std::max<int64_t>(rows / row_blocks_, 2) * (layout.depth + 8) *
-                           filter_.padded_columns() / column_blocks_;
-  call.threads.parallel_for(row_blocks_ * layout.groups * column_blocks_,
-                            products / kProductsPerOperation, run_blocks);
+  const int64_t blocks = row_blocks_ * layout.groups * column_blocks_;
+  call.threads.parallel_for(blocks, work() / blocks, run_blocks);
 }
 
 void Product::run_rows(const KernelCall& call, size_t thread, const uint8_t* input, int64_t count,
-                       uint8_t* output) const {
+                       std::byte* output, const std::byte* addend) const {
   for (int64_t row = 0; row < count; row += block_rows_) {
     run_block(call, thread, {input}, {row, std::min(block_rows_, count - row), 0, 0, channels_},
-              reinterpret_cast<std::byte*>(output), nullptr);
+              output, addend);
   }
 }
 
@@ -247,7 +256,7 @@ Rows Product::gather(const KernelCall& call, size_t thread, const Source::Images
 }
 
 void Product::run_block(const KernelCall& call, size_t thread, const Source::Images& images,
-                        const Block& block, std::byte* output, const float* addend) const {
+                        const Block& block, std::byte* output, const std::byte* addend) const {
   const PackedFilter::Layout& layout = filter_.layout();
   const Rows rows = gather(call, thread, images, block);
   const int64_t column = block.group * filter_.padded_columns() + block.column;
@@ -266,8 +275,16 @@ void Product::run_block(const KernelCall& call, size_t thread, const Source::Ima
   }
   Sink sink = sink_;
   sink.data = output + first * element_bytes(type_);
-  sink.addend = addend != nullptr ? addend + first : nullptr;
+  if (addend != nullptr && !addition_) sink.addend = reinterpret_cast<const float*>(addend) + first;
   routines_->multiply(layout.format, rows, columns, sink);
+  if (!addition_) return;
+  const int64_t joined = block.columns == channels_ ? block.rows : 1;
+  for (int64_t row = 0; row < block.rows; row += joined) {
+    uint8_t* result = static_cast<uint8_t*>(sink.data) + row * channels_;
+    lines_->add(*addition_, result,
+                reinterpret_cast<const uint8_t*>(addend) + first + row * channels_,
+                joined * block.columns, result);
+  }
 }
 
 // Sums parts of the depth in int32, and those in doubles, which hold them exactly.

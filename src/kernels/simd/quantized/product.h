@@ -7,6 +7,7 @@
 #include "src/kernels/kernel.h"
 #include "src/kernels/requantize.h"
 #include "src/kernels/scratch_layout.h"
+#include "src/kernels/simd/quantized/byte_lines.h"
 #include "src/kernels/simd/quantized/packed_filter.h"
 #include "src/kernels/simd/quantized/source.h"
 #include "src/kernels/simd/quantized/split_rows.h"
@@ -17,18 +18,25 @@ namespace keel::core::quantized {
 // bits to 8 bits, from int16 to int16, or from float32 to float32 by way of dynamic quantization.
 class Product {
  public:
-  // Nothing for a node that this does not take. Its input is not looked at before `run`.
-  static std::optional<Product> create(const KernelRequest& node, ScratchLayout& scratch);
+  static bool takes(const NodeView& node);
+
+  Product(const KernelRequest& node, ScratchLayout& scratch);
+
+  // Makes the output that of `sum`, an ADD of the product's `result` and an addend of its size.
+  void add_to_result(const NodeView& sum, ValueId result);
 
   const char* name() const;
   uint64_t packed_inputs() const;
+  int64_t channels() const { return channels_; }
+  // In the unit of ThreadPool.
+  int64_t work() const;
 
-  // `addend` is null, or floats to add before the activation.
-  void run(const KernelCall& call, const std::byte* input, const float* addend) const;
+  // From the call's inputs 0 and 1 to its output. `addend` is null unless there is a sum.
+  void run(const KernelCall& call, const std::byte* addend) const;
 
   // Computes `count` rows of a pointwise 8-bit product in the calling thread.
   void run_rows(const KernelCall& call, size_t thread, const uint8_t* input, int64_t count,
-                uint8_t* output) const;
+                std::byte* output, const std::byte* addend) const;
 
  private:
   // The part of the output that one gathering of rows serves.
@@ -40,16 +48,13 @@ class Product {
     int64_t columns;
   };
 
-  Product(const KernelRequest& node, const ConvGeometry& geometry,
-          const PackedFilter::Layout& layout, ScratchLayout& scratch);
-
   void set_scaling(const ChannelScaling& scaling, Encoding input);
   void set_real_scaling(const NodeView& node);
   void choose_blocks(int64_t threads);
   Rows gather(const KernelCall& call, size_t thread, const Source::Images& images,
               const Block& block) const;
   void run_block(const KernelCall& call, size_t thread, const Source::Images& images,
-                 const Block& block, std::byte* output, const float* addend) const;
+                 const Block& block, std::byte* output, const std::byte* addend) const;
   void multiply_shorts(const Rows& rows, Columns columns, int64_t channel, int16_t* output) const;
 
   const TileRoutines* routines_ = tile_routines();
@@ -59,6 +64,8 @@ class Product {
   PackedFilter filter_;
   int64_t channels_;
   Sink sink_{};
+  std::optional<Addition> addition_;  // With the result first.
+  const LineRoutines* lines_ = line_routines();
   // For each padded column.
   std::vector<int32_t> initial_;
   std::vector<float> scales_;

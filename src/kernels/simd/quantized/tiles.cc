@@ -17,6 +17,9 @@ namespace {
 constexpr int kTileRows = HWY_TARGET == HWY_AVX2 ? 4 : 8;
 // The first tile to visit a panel is the one that waits for memory.
 constexpr int64_t kPrefetchBytes = 1024;
+constexpr int64_t kLongColumn = 512;
+
+HWY_ALIGN constexpr int16_t kOnes[2 * kLanes] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 
 // The sum of the blocks of 16 bytes in a vector.
 template <typename Vector>
@@ -47,33 +50,41 @@ HWY_INLINE hn::Vec<Tag> sum_each(Tag tag, const Ints* vectors) {
   }
 }
 
-// The products of one row of kDirect with a vector of columns.
+// The products of one row of kDirect with a vector of columns, of which kTogether share each pass
+// over the row.
+template <int kTogether>
 HWY_INLINE Ints direct_sums(const std::byte* row, int64_t depth, const Columns& columns,
                             int64_t column) {
-  const int64_t last = columns.count - 1;
-  const uint8_t* weights[kLanes];
-  Ints sums[kLanes];
-  HWY_UNROLL(16)
-  for (int c = 0; c < kLanes; ++c) {
-    const std::byte* start = columns.panels + std::min(column + c, last) * columns.column_bytes;
-    weights[c] = reinterpret_cast<const uint8_t*>(start);
-    sums[c] = hn::Zero(kI32);
-  }
   const auto* magnitudes = reinterpret_cast<const uint8_t*>(row);
-  const uint8_t* ahead = weights[0] + kLanes * columns.column_bytes;
-  HWY_UNROLL(1)
-  for (int64_t k = 0; k < depth; k += kVectorBytes) {
-    const Bytes magnitude = hn::LoadU(kU8, magnitudes + k);
-    const Bytes mask = hn::LoadU(kU8, magnitudes + depth + k);
+  const int64_t last = columns.count - 1;
+  const int64_t distance = std::max(kTogether * columns.column_bytes, 2 * kPrefetchBytes);
+  Ints sums[kLanes];
+  HWY_UNROLL(8)
+  for (int first = 0; first < kLanes; first += kTogether) {
+    const uint8_t* weights[kTogether];
     HWY_UNROLL(16)
-    for (int c = 0; c < kLanes; ++c) {
-      if (c * kVectorBytes % 64 == 0) __builtin_prefetch(ahead + k * kLanes + c * kVectorBytes);
-      const auto signed_weights = hn::BitCast(kI8, hn::Xor(hn::LoadU(kU8, weights[c] + k), mask));
-      if constexpr (kHasDotProducts) {
-        sums[c] = hn::SumOfMulQuadAccumulate(kI32, magnitude, signed_weights, sums[c]);
-      } else {
-        const Shorts pairs = hn::SatWidenMulPairwiseAdd(kI16, magnitude, signed_weights);
-        sums[c] = add_pairs(sums[c], pairs, hn::Set(kI16, 1));
+    for (int c = 0; c < kTogether; ++c) {
+      weights[c] = reinterpret_cast<const uint8_t*>(columns.panels) +
+                   std::min(column + first + c, last) * columns.column_bytes;
+      sums[first + c] = hn::Zero(kI32);
+    }
+    const uint8_t* ahead = weights[0] + distance;
+    HWY_UNROLL(1)
+    for (int64_t k = 0; k < depth; k += kVectorBytes) {
+      const Bytes magnitude = hn::LoadU(kU8, magnitudes + k);
+      const Bytes mask = hn::LoadU(kU8, magnitudes + depth + k);
+      HWY_UNROLL(16)
+      for (int c = 0; c < kTogether; ++c) {
+        if (c * kVectorBytes % 64 == 0)
+          __builtin_prefetch(ahead + k * kTogether + c * kVectorBytes);
+        const auto inverted = hn::BitCast(kI8, hn::Xor(hn::LoadU(kU8, weights[c] + k), mask));
+        Ints& sum = sums[first + c];
+        if constexpr (kHasDotProducts) {
+          sum = hn::SumOfMulQuadAccumulate(kI32, magnitude, inverted, sum);
+        } else {
+          const Shorts pairs = hn::SatWidenMulPairwiseAdd(kI16, magnitude, inverted);
+          sum = add_pairs(sum, pairs, hn::Set(kI16, 1));
+        }
       }
     }
   }
@@ -90,7 +101,11 @@ class Tile {
   HWY_INLINE void run(const Sink& sink, const Narrower& narrow) {
     start(sink.kind);
     if constexpr (kFormat == Format::kDirect) {
-      sums_[0] = hn::Add(sums_[0], direct_sums(row_data(), rows_.stride / 2, columns_, column_));
+      // Memory is fastest when it is read almost in order, and short loops when there are few.
+      const int64_t depth = rows_.stride / 2;
+      sums_[0] = hn::Add(sums_[0], depth >= kLongColumn
+                                       ? direct_sums<2>(row_data(), depth, columns_, column_)
+                                       : direct_sums<kLanes>(row_data(), depth, columns_, column_));
     } else if constexpr (kFormat == Format::kTamed) {
       accumulate_tamed();
     } else if constexpr (kFormat == Format::kCrossed) {
@@ -184,14 +199,22 @@ class Tile {
   }
 
   HWY_INLINE void tame_step(const std::byte* a, int64_t stride, const uint8_t* w) {
-    HWY_UNROLL(16)
-    for (int i = 0; i < kSums; ++i) {
-      const auto products = [&](int quad) HWY_ATTR {
-        const Bytes weights = hn::Load(kU8, w + (quad * kVectors + i % kVectors) * kVectorBytes);
-        const auto words = broadcast_word(kI8, a + i / kVectors * stride + 4 * quad);
-        return hn::SatWidenMulPairwiseAdd(kI16, weights, words);
-      };
-      sums_[i] = add_pairs(sums_[i], hn::Add(products(0), products(1)), hn::Set(kI16, 1));
+    Bytes weights[2 * kVectors];
+    HWY_UNROLL(4)
+    for (int i = 0; i < 2 * kVectors; ++i) weights[i] = hn::Load(kU8, w + i * kVectorBytes);
+    HWY_UNROLL(8)
+    for (int r = 0; r < kRows; ++r) {
+      const auto first = broadcast_word(kI8, a + r * stride);
+      const auto second = broadcast_word(kI8, a + r * stride + 4);
+      HWY_UNROLL(2)
+      for (int v = 0; v < kVectors; ++v) {
+        const Shorts fours =
+            hn::Add(hn::SatWidenMulPairwiseAdd(kI16, weights[v], first),
+                    hn::SatWidenMulPairwiseAdd(kI16, weights[kVectors + v], second));
+        // No register is left for the ones. Hiding their address keeps them an operand in memory.
+        asm volatile("" : "+r"(ones_));
+        sums_[r * kVectors + v] = add_pairs(sums_[r * kVectors + v], fours, hn::Load(kI16, ones_));
+      }
     }
   }
 
@@ -304,6 +327,7 @@ class Tile {
   const Columns& columns_;
   int64_t row_;
   int64_t column_;
+  const int16_t* ones_ = kOnes;
   Ints sums_[kSums];
 };
 

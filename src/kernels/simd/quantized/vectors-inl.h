@@ -59,12 +59,6 @@ HWY_INLINE Ints scale_sums(Ints sums, Floats scales) {
   return round_in_range(hn::Mul(hn::ConvertTo(kF32, sums), scales));
 }
 
-HWY_INLINE Floats load_as_floats(const uint8_t* bytes, uint8_t flip) {
-  const hn::Rebind<uint8_t, decltype(kI32)> quarter;
-  const Ints widened = hn::PromoteTo(kI32, hn::LoadU(quarter, bytes));
-  return hn::ConvertTo(kF32, hn::Xor(widened, hn::Set(kI32, flip)));
-}
-
 // Stores the first `count` lanes, or all.
 template <typename Tag>
 HWY_INLINE void store_up_to(hn::Vec<Tag> vector, Tag tag, hn::TFromD<Tag>* out, int64_t count) {

@@ -1,10 +1,9 @@
 """8-bit depthwise convolutions."""
 
-import numpy as np
 import pytest
 
 from support.builder import Graph
-from support.quantized_layers import check, image, layer, needs_engine, run
+from support.quantized_layers import check, check_switch, image, layer, needs_engine
 
 pytestmark = needs_engine
 
@@ -52,8 +51,5 @@ def test_image_smaller_than_the_window(size, stride):
 
 def test_switch():
     g = Graph()
-    content = g.build(layer(g, "DEPTHWISE_CONV_2D", image(g, (1, 8, 8, 16), "int8"), (1, 3, 3, 16)))
-    tuned, _ = run(content, g.feeds)
-    plain, kernels = run(content, g.feeds, disabled_optimizations="quantized-depthwise")
-    assert "int8_depthwise" not in kernels
-    np.testing.assert_allclose(tuned.astype(int), plain, atol=1)
+    y = layer(g, "DEPTHWISE_CONV_2D", image(g, (1, 8, 8, 16), "int8"), (1, 3, 3, 16))
+    check_switch(g, y, "quantized-depthwise", "int8_depthwise")

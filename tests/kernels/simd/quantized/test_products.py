@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support.builder import Graph, Quant
-from support.quantized_layers import check, image, layer, needs_engine, run
+from support.quantized_layers import check, check_switch, image, layer, needs_engine, run
 
 pytestmark = needs_engine
 
@@ -139,8 +139,5 @@ def test_dynamic_rows_are_quantized_apart(weights):
 
 def test_switch():
     g = Graph()
-    content = g.build(layer(g, "CONV_2D", image(g, (1, 8, 8, 16), "int8"), (32, 3, 3, 16)))
-    tuned, _ = run(content, g.feeds)
-    plain, kernels = run(content, g.feeds, disabled_optimizations="quantized-gemm")
-    assert "int8_gemm" not in kernels
-    np.testing.assert_allclose(tuned.astype(int), plain, atol=1)
+    y = layer(g, "CONV_2D", image(g, (1, 8, 8, 16), "int8"), (32, 3, 3, 16))
+    check_switch(g, y, "quantized-gemm", "int8_gemm")

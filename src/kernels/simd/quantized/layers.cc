@@ -1,0 +1,119 @@
+#include "src/kernels/simd/quantized/layers.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/kernels/simd/quantized/depthwise.h"
+#include "src/kernels/simd/quantized/product.h"
+#include "subgraph_builder/passes/quantized_blocks.h"
+
+namespace keel::core::quantized {
+namespace {
+
+// Enough rows to repay a pass over the pointwise weights.
+constexpr int64_t kBandPixels = 96;
+
+const std::byte* addend_of(const KernelCall& call) {
+  return call.input_count > QuantizedBlock::kAddend ? call.input(QuantizedBlock::kAddend) : nullptr;
+}
+
+Kernel product_kernel(Product layer, const ScratchLayout& scratch) {
+  Kernel kernel{.name = layer.name(),
+                .scratch_bytes = scratch.bytes(),
+                .packed_inputs = layer.packed_inputs()};
+  kernel.run = [layer = std::move(layer)](const KernelCall& call) {
+    layer.run(call, addend_of(call));
+  };
+  return kernel;
+}
+
+// Runs both layers on a band of lines before the next, so that what passes between them stays in
+// the cache of one core.
+class Separable {
+ public:
+  Separable(Depthwise depthwise, Product pointwise, const KernelRequest& node,
+            ScratchLayout& scratch)
+      : depthwise_(std::move(depthwise)),
+        pointwise_(std::move(pointwise)),
+        width_(node.output().elements() / pointwise_.channels() / depthwise_.lines()) {
+    const int64_t lines = depthwise_.lines();
+    const auto threads = static_cast<int64_t>(node.threads.size());
+    bands_ = std::min(round_up(ceil_div(lines, ceil_div(kBandPixels, width_)), threads), lines);
+    between_ = scratch.add<uint8_t>(
+        ceil_div(lines, bands_) * depthwise_.line_bytes() + kTailPadding, threads);
+  }
+
+  void operator()(const KernelCall& call) const {
+    const int64_t lines = depthwise_.lines();
+    const std::byte* addend = addend_of(call);
+    const auto run_bands = [&](int64_t begin, int64_t end, size_t thread) {
+      uint8_t* between = between_.in(call, thread);
+      for (int64_t band = begin; band < end; ++band) {
+        const int64_t first = lines * band / bands_;
+        const int64_t last = lines * (band + 1) / bands_;
+        const int64_t offset = first * width_ * pointwise_.channels();
+        depthwise_.run_lines(call, thread, first, last, band > begin, between);
+        pointwise_.run_rows(call, thread, between, (last - first) * width_, call.output() + offset,
+                            addend != nullptr ? addend + offset : nullptr);
+      }
+    };
+    const int64_t work = lines * depthwise_.line_work() + pointwise_.work();
+    call.threads.parallel_for(bands_, work / bands_, run_bands);
+  }
+
+ private:
+  Depthwise depthwise_;
+  Product pointwise_;
+  int64_t width_;
+  int64_t bands_;
+  ScratchArray<uint8_t> between_;
+};
+
+}  // namespace
+
+Kernel product(const KernelRequest& node) {
+  if (!Product::takes(node)) return {};
+  ScratchLayout scratch;
+  return product_kernel(Product(node, scratch), scratch);
+}
+
+Kernel depthwise(const KernelRequest& node) {
+  if (!Depthwise::takes(node)) return {};
+  ScratchLayout scratch;
+  auto run = [layer = Depthwise(node, scratch)](const KernelCall& call) {
+    call.threads.parallel_for(
+        layer.lines(), layer.line_work(), [&](int64_t begin, int64_t end, size_t thread) {
+          layer.run_lines(call, thread, begin, end, false,
+                          call.output<uint8_t>() + begin * layer.line_bytes());
+        });
+  };
+  return {.run = std::move(run),
+          .name = "int8_depthwise",
+          .scratch_bytes = scratch.bytes(),
+          .packed_inputs = input_bit(1) | input_bit(2)};
+}
+
+Kernel block(const KernelRequest& node) {
+  const auto* members = find_fused<QuantizedBlock>(node.node());
+  if (members == nullptr) return {};
+  ScratchLayout scratch;
+  const Graph values = members->values(node);
+  const auto request_for = [&](const Node& member) -> KernelRequest {
+    return {{values, member}, node.weights, node.threads, node.optimizations};
+  };
+  Product layer(request_for(members->product), scratch);
+  if (const std::optional<Node>& sum = members->addition) {
+    layer.add_to_result({values, *sum}, members->product.outputs[0]);
+  }
+  if (!members->depthwise) return product_kernel(std::move(layer), scratch);
+  const uint64_t packed_inputs = layer.packed_inputs() | input_bit(QuantizedBlock::kAddend + 1) |
+                                 input_bit(QuantizedBlock::kAddend + 2);
+  Separable both(Depthwise(request_for(*members->depthwise), scratch), std::move(layer), node,
+                 scratch);
+  return {.run = std::move(both),
+          .name = "int8_separable",
+          .scratch_bytes = scratch.bytes(),
+          .packed_inputs = packed_inputs};
+}
+
+}  // namespace keel::core::quantized

@@ -1,0 +1,12 @@
+// The kernels of weighted sums, alone or as a QuantizedBlock.
+#pragma once
+
+#include "src/kernels/kernel.h"
+
+namespace keel::core::quantized {
+
+Kernel product(const KernelRequest& node);
+Kernel depthwise(const KernelRequest& node);
+Kernel block(const KernelRequest& node);
+
+}  // namespace keel::core::quantized
