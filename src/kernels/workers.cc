@@ -14,10 +14,10 @@ using namespace std::chrono_literals;
 
 // Several ranges for each thread, so that one that is held up can be relieved.
 constexpr int64_t kRangesPerThread = 4;
-// How long a worker spins for a job during a run, and after one. The second is about the time that
-// it would take to wake again.
+// How long a worker spins for the next job of a run.
 constexpr auto kPatience = 2ms;
-constexpr auto kPatienceWhenParked = 100us;
+// About what it takes to rouse a worker on an idle core. After a run, it spins no longer than that.
+constexpr auto kWakingTime = 100us;
 
 // Spins for some tens of microseconds. If that was in vain, it offers the core to other threads,
 // because the one that it waits for may be among them.
@@ -72,9 +72,12 @@ void Workers::run(int64_t count, ThreadPool::RangeTask task) {
     queues_[thread].next.store(ranges_ * thread / threads, std::memory_order_relaxed);
     queues_[thread].end = ranges_ * (thread + 1) / threads;
   }
-  parked_.store(false, std::memory_order_relaxed);
+  if (parked_.load(std::memory_order_relaxed)) {
+    parked_.store(false, std::memory_order_relaxed);
+    run_start_ = Clock::now();
+  }
   ++job_;
-  if (sleeping_ != 0) {
+  if (sleeping_ != 0 && repays_waking()) {
     // A worker that has not seen the job holds the lock until it waits.
     const std::scoped_lock lock(mutex_);
     wakeup_.notify_all();
@@ -83,6 +86,15 @@ void Workers::run(int64_t count, ThreadPool::RangeTask task) {
   ++job_;
   while (!spin_until([&] { return helping_ == 0; })) {
   }
+}
+
+void Workers::park() {
+  if (!parked_.exchange(true, std::memory_order_relaxed)) last_run_ = Clock::now() - run_start_;
+}
+
+// A short run would pay for the system call, and be over before the workers are up.
+bool Workers::repays_waking() const {
+  return last_run_ >= kWakingTime || Clock::now() - run_start_ >= kWakingTime;
 }
 
 void Workers::drain(size_t thread) {
@@ -110,10 +122,10 @@ bool Workers::await_job(uint64_t last_job) {
   // One that came and went counts too: more are likely to follow.
   const uint64_t last_closing = last_job + last_job % 2;
   const auto has_news = [&] { return job_ > last_closing || stopping_; };
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = Clock::now();
   while (!spin_until(has_news)) {
-    const auto waited = std::chrono::steady_clock::now() - start;
-    if (waited < (parked_.load(std::memory_order_relaxed) ? kPatienceWhenParked : kPatience)) {
+    const auto waited = Clock::now() - start;
+    if (waited < (parked_.load(std::memory_order_relaxed) ? kWakingTime : kPatience)) {
       continue;
     }
     std::unique_lock lock(mutex_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -32,16 +33,19 @@ class Workers {
 
   // Covers [0, count) with disjoint ranges. One caller at a time; the task must not throw.
   void run(int64_t count, ThreadPool::RangeTask task);
-  // Tells the workers that no job is due, so that they soon sleep.
-  void park() { parked_.store(true, std::memory_order_relaxed); }
+  // Ends a run of jobs. The workers soon sleep.
+  void park();
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   // A thread's own ranges. They are the same part of every job, and so often in its cache.
   struct alignas(kAlignment) Queue {
     std::atomic<int64_t> next = 0;
     int64_t end = 0;
   };
 
+  bool repays_waking() const;
   void serve(size_t thread);
   // False when the workers are to end.
   bool await_job(uint64_t last_job);
@@ -52,6 +56,8 @@ class Workers {
   std::vector<std::thread> threads_;
   std::mutex mutex_;
   std::condition_variable wakeup_;
+  Clock::time_point run_start_;
+  Clock::duration last_run_ = Clock::duration::max();
 
   // Written by the caller. `job_` counts openings and closings, so it is odd while a job is open.
   alignas(kAlignment) std::atomic<uint64_t> job_ = 0;

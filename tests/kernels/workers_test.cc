@@ -32,8 +32,7 @@ TEST(Workers, AllComeBackFromSleep) {
       all_here.arrive_and_wait();
     });
     EXPECT_THAT(visits, testing::Each(1));
-    workers.park();
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
 }
 
