@@ -7,13 +7,25 @@ void Recorder::start() {
   positions_.clear();
   subgraphs_.clear();
   latest_ = nullptr;
-  origin_ = mark_ = monotonic_nanoseconds();
+  start_nanoseconds_ = monotonic_nanoseconds();
+  start_ticks_ = origin_ = mark_ = read_ticks();
 }
 
 void Recorder::stop() {
-  const uint64_t now = monotonic_nanoseconds();
+  const auto nanoseconds = static_cast<double>(monotonic_nanoseconds() - start_nanoseconds_);
+  const uint64_t now = std::max(read_ticks(), mark_ + 1);
   if (latest_ != nullptr) latest_->nanoseconds += now - mark_;
-  total_ = now - origin_;
+  const double rate = nanoseconds / static_cast<double>(now - start_ticks_);
+  const auto convert = [rate](uint64_t ticks) {
+    return static_cast<int64_t>(rate * static_cast<double>(static_cast<int64_t>(ticks)));
+  };
+  total_ = convert(now - origin_);
+  for (Entry& entry : entries_) {
+    for (StepTiming& step : entry.timings) {
+      step.start = convert(step.start);
+      step.nanoseconds = convert(step.nanoseconds);
+    }
+  }
 }
 
 std::span<StepTiming> Recorder::enter(const std::shared_ptr<PlanOutline>& outline) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <set>
@@ -12,6 +13,16 @@
 
 namespace keel::core {
 
+// A counter of some constant rate. The system's clock costs as much as a small step does.
+inline uint64_t read_ticks() {
+#if defined(__x86_64__)
+  return __builtin_ia32_rdtsc();
+#else
+  return monotonic_nanoseconds();
+#endif
+}
+
+// Times are in ticks until the recorder stops.
 struct StepTiming {
   uint64_t executions = 0;
   uint64_t start = 0;
@@ -39,7 +50,7 @@ class Recorder {
 
   // Charges the step, which goes on after the steps that it calls.
   void pause(StepTiming& step) {
-    const uint64_t now = monotonic_nanoseconds();
+    const uint64_t now = std::max(read_ticks(), mark_);  // Another core's counter may lag.
     if (step.nanoseconds == 0) step.start = mark_ - origin_;
     step.nanoseconds += now - mark_;
     mark_ = now;
@@ -49,10 +60,11 @@ class Recorder {
     pause(step);
     ++step.executions;
   }
-  // Takes time that has just passed out of the run.
-  void exclude(uint64_t nanoseconds) {
-    origin_ += nanoseconds;
-    mark_ += nanoseconds;
+  // Takes the time since that reading of the counter out of the run.
+  void exclude_since(uint64_t ticks) {
+    const uint64_t passed = std::max(read_ticks(), ticks) - ticks;
+    origin_ += passed;
+    mark_ += passed;
   }
 
   std::span<const Entry> entries() const { return entries_; }
@@ -64,6 +76,9 @@ class Recorder {
   std::unordered_map<const PlanOutline*, size_t> positions_;
   std::set<int32_t> subgraphs_;
   StepTiming* latest_ = nullptr;
+  // Both clocks at the start, to find the rate of the ticks.
+  uint64_t start_nanoseconds_ = 0;
+  uint64_t start_ticks_ = 0;
   uint64_t origin_ = 0;
   uint64_t mark_ = 0;
   uint64_t total_ = 0;

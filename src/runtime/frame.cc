@@ -114,7 +114,7 @@ StagePlan& Frame::stage(size_t begin) {
 std::unique_ptr<StagePlan> Frame::plan_stage(size_t begin) {
   const TraceZone zone("plan", "plan");
   const Resources& resources = executor_.resources();
-  const uint64_t start = monotonic_nanoseconds();
+  const uint64_t start = read_ticks();
   const auto find_slot = [&](Port port) {
     return port.source != ValueId::kNone ? &slot(port.source)
                                          : resources.state.variable(port.variable);
@@ -137,7 +137,7 @@ std::unique_ptr<StagePlan> Frame::plan_stage(size_t begin) {
   const bool folds = resources.optimizations.enabled("constant-folding");
   auto plan = std::make_unique<StagePlan>(cutter_.cut(begin, read_port, folds ? &folder : nullptr),
                                           find_slot, resources);
-  if (resources.recorder != nullptr) resources.recorder->exclude(monotonic_nanoseconds() - start);
+  if (resources.recorder != nullptr) resources.recorder->exclude_since(start);
   return plan;
 }
 
