@@ -109,7 +109,7 @@ Product::Product(const KernelRequest& node, ScratchLayout& scratch)
     set_real_scaling(node);
   }
   const size_t threads = node.threads.size();
-  choose_blocks(static_cast<int64_t>(threads));
+  choose_blocks(node.threads.repays(work()) ? static_cast<int64_t>(threads) : 1);
   row_data_ = scratch.add<std::byte>(block_rows_ * row_stride_ + kTailPadding, threads);
   row_terms_ = scratch.add<int32_t>(block_rows_, threads);
   row_zero_points_ = scratch.add<int32_t>(block_rows_, threads);
@@ -197,6 +197,11 @@ void Product::run(const KernelCall& call, const std::byte* addend) const {
   const Source::Images images = source_.prepare(call, call.input(0));
   const PackedFilter::Layout& layout = filter_.layout();
   const int64_t rows = source_.rows();
+  const int64_t blocks = row_blocks_ * layout.groups * column_blocks_;
+  if (blocks == 1) {
+    run_block(call, 0, images, {0, rows, 0, 0, channels_}, call.output(), addend);
+    return;
+  }
   const int64_t height = routines_->tile_rows;
   const int64_t width = 2 * routines_->lanes;
   const int64_t tiles = ceil_div(rows, height);
@@ -219,7 +224,6 @@ void Product::run(const KernelCall& call, const std::byte* addend) const {
       i += parts;
     }
   };
-  const int64_t blocks = row_blocks_ * layout.groups * column_blocks_;
   call.threads.parallel_for(blocks, work() / blocks, run_blocks);
 }
 

@@ -70,33 +70,34 @@ void Source::find_runs() {
   }
 }
 
-void Source::find_encodings(const KernelCall& call, const float* input) const {
+// `threads` may be null.
+Encoding Source::measure(const std::byte* image, ThreadPool* threads) const {
+  const auto* values = reinterpret_cast<const float*>(image);
   const int64_t size = geometry_.height.input * geometry_.width.input * geometry_.input_channels;
-  for (int64_t image = 0; image < geometry_.batch; ++image, input += size) {
-    std::array<Bounds, kImageParts> parts{};
-    call.threads.parallel_for(kImageParts, size / 4, [&](int64_t begin, int64_t end, size_t) {
-      const int64_t first = size * begin / kImageParts;
-      parts[begin] = routines_->bounds(input + first, size * end / kImageParts - first);
-    });
-    Bounds all;
-    for (const Bounds part : parts) all = all | part;
-    encodings_.in(call)[image] = all.encoding();
-  }
+  if (threads == nullptr) return routines_->bounds(values, size).encoding();
+  std::array<Bounds, kImageParts> parts{};
+  threads->parallel_for(kImageParts, size / 4, [&](int64_t begin, int64_t end, size_t) {
+    const int64_t first = size * begin / kImageParts;
+    parts[begin] = routines_->bounds(values + first, size * end / kImageParts - first);
+  });
+  Bounds all;
+  for (const Bounds part : parts) all = all | part;
+  return all.encoding();
 }
 
 // Writes pixels [begin, end) of an image, each with the padding that precedes it.
 void Source::copy_pixels(const std::byte* input, Encoding encoding, int64_t begin, int64_t end,
                          uint8_t* image) const {
   const int64_t width = geometry_.width.input;
-  const auto position = [&](int64_t pixel) {
-    return (pixel / width + geometry_.height.pad_before) * line_bytes_ +
-           (pixel % width + geometry_.width.pad_before) * pixel_bytes_;
-  };
-  int64_t written = begin == 0 ? 0 : position(begin - 1) + pixel_bytes_;
-  for (int64_t pixel = begin; pixel < end;) {
-    const int64_t at = position(pixel);
-    const int64_t count = std::min(end - pixel, width - pixel % width);
-    std::memset(image + written, encoding.zero(), at - written);
+  const int64_t line = begin == 0 ? 0 : begin / width;
+  const int64_t gap = line_bytes_ - width * pixel_bytes_;
+  int64_t x = begin - line * width;
+  int64_t at = (line + geometry_.height.pad_before) * line_bytes_ +
+               (x + geometry_.width.pad_before) * pixel_bytes_;
+  int64_t written = begin == 0 ? 0 : at - (x == 0 ? gap : 0);
+  for (int64_t pixel = begin; pixel < end; x = 0, at = written + gap) {
+    const int64_t count = std::min(end - pixel, width - x);
+    std::fill(image + written, image + at, encoding.zero());
     if (type_ == DType::kFloat32) {
       routines_->quantize(reinterpret_cast<const float*>(input) + pixel * pixel_bytes_,
                           count * pixel_bytes_, encoding, image + at);
@@ -107,7 +108,7 @@ void Source::copy_pixels(const std::byte* input, Encoding encoding, int64_t begi
     pixel += count;
   }
   if (end == geometry_.height.input * width) {
-    std::memset(image + written, encoding.zero(), image_bytes_ - written);
+    std::fill(image + written, image + image_bytes_, encoding.zero());
   }
 }
 
@@ -118,23 +119,26 @@ Source::Images Source::prepare(const KernelCall& call, const std::byte* input) c
   const int64_t input_bytes = pixels * geometry_.input_channels * element_bytes(type_);
   uint8_t* copies = copies_.in(call);
   Encoding* encodings = is_float ? encodings_.in(call) : nullptr;
-  // Large images are shared among the threads. Small ones are measured and quantized in one visit.
-  const bool is_large = call.threads.repays(input_bytes);
-  const int64_t parts = is_large ? std::min(kImageParts, pixels) : 1;
-  if (is_float && is_large) find_encodings(call, reinterpret_cast<const float*>(input));
-  const auto copy_parts = [&](int64_t begin, int64_t end, size_t /*thread*/) {
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t image = i / parts;
-      const std::byte* from = input + image * input_bytes;
-      if (is_float && !is_large) {
-        encodings[image] =
-            routines_->bounds(reinterpret_cast<const float*>(from), input_bytes / 4).encoding();
-      }
-      copy_pixels(from, is_float ? encodings[image] : encoding_, pixels * (i % parts) / parts,
-                  pixels * (i % parts + 1) / parts, copies + image * image_bytes_);
-    }
+  const auto copy = [&](int64_t image, int64_t begin, int64_t end) {
+    copy_pixels(input + image * input_bytes, is_float ? encodings[image] : encoding_, begin, end,
+                copies + image * image_bytes_);
   };
-  call.threads.parallel_for(geometry_.batch * parts, input_bytes / parts, copy_parts);
+  if (call.threads.repays(input_bytes)) {
+    for (int64_t image = 0; image < geometry_.batch; ++image) {
+      if (is_float) encodings[image] = measure(input + image * input_bytes, &call.threads);
+      call.threads.parallel_for(
+          pixels, input_bytes / pixels,
+          [&](int64_t begin, int64_t end, size_t) { copy(image, begin, end); });
+    }
+  } else {
+    call.threads.parallel_for(
+        geometry_.batch, input_bytes, [&](int64_t begin, int64_t end, size_t) {
+          for (int64_t image = begin; image < end; ++image) {
+            if (is_float) encodings[image] = measure(input + image * input_bytes, nullptr);
+            copy(image, 0, pixels);
+          }
+        });
+  }
   return {copies, encodings};
 }
 
@@ -144,9 +148,11 @@ void Source::gather(const Images& images, int64_t first, int64_t group, Format f
   const WindowGeometry& width = geometry_.width;
   // The gathering of kQuads moves bytes as they are, which is what int16 needs.
   if (type_ == DType::kInt16) format = Format::kQuads;
-  int64_t x = first % width.output;
-  int64_t y = first / width.output % height.output;
-  int64_t image = first / width.output / height.output;
+  // Small layers are over so soon that divisions count.
+  const int64_t line = first < width.output ? 0 : first / width.output;
+  int64_t image = line < height.output ? 0 : line / height.output;
+  int64_t y = line - image * height.output;
+  int64_t x = first - line * width.output;
   for (int64_t done = 0; done < rows.count; x = 0) {
     const int64_t count = std::min(rows.count - done, width.output - x);
     const int64_t step = width.stride * pixel_bytes_;

@@ -40,7 +40,7 @@ class Source {
 
  private:
   void find_runs();
-  void find_encodings(const KernelCall& call, const float* input) const;
+  Encoding measure(const std::byte* image, ThreadPool* threads) const;
   void copy_pixels(const std::byte* input, Encoding encoding, int64_t begin, int64_t end,
                    uint8_t* image) const;
 

@@ -99,7 +99,10 @@ class Tile {
       : rows_(rows), columns_(columns), row_(row), column_(column) {}
 
   HWY_INLINE void run(const Sink& sink, const Narrower& narrow) {
-    start(sink.kind);
+    // Only floats come out of kTamed.
+    const Sink::Kind kind = kFormat == Format::kTamed ? Sink::Kind::kFloats : sink.kind;
+    if (kRows > 1 && kind == Sink::Kind::kFloats) prefetch_floats(sink);
+    start(kind);
     if constexpr (kFormat == Format::kDirect) {
       // Memory is fastest when it is read almost in order, and short loops when there are few.
       const int64_t depth = rows_.stride / 2;
@@ -115,9 +118,9 @@ class Tile {
     } else {
       accumulate<2, 2, 2, &Tile::plain_step>();
     }
-    if (sink.kind == Sink::Kind::kBytes) {
+    if (kind == Sink::Kind::kBytes) {
       store_bytes(sink, narrow);
-    } else if (sink.kind == Sink::Kind::kFloats) {
+    } else if (kind == Sink::Kind::kFloats) {
       store_floats(sink);
     } else {
       store_sums(sink);
@@ -285,32 +288,39 @@ class Tile {
     }
   }
 
-  // Deep sums are the rule here, so this goes through memory and stays small.
   HWY_INLINE void store_floats(const Sink& sink) {
-    HWY_ALIGN int32_t sums[kSums * kLanes];
-    HWY_UNROLL(16)
-    for (int i = 0; i < kSums; ++i) hn::Store(sums_[i], kI32, sums + i * kLanes);
     const Floats min = hn::Set(kF32, sink.activation.min);
     const Floats max = hn::Set(kF32, sink.activation.max);
     const int64_t stride = sink.stride;
     const float* row_scales = rows_.scales + row_;
     const float* addend = sink.addend;
     auto* out = static_cast<float*>(sink.data);
-    HWY_UNROLL(1)
+    HWY_UNROLL(2)
     for (int v = 0; v < kVectors; ++v) {
       const int64_t column = column_ + v * kLanes;
       const int64_t count = columns_.count - column;
       if (kFormat == Format::kTamed && count <= 0) return;
       const Floats scales = hn::LoadU(kF32, columns_.scales + column);
       const Floats biases = hn::LoadU(kF32, columns_.biases + column);
-      HWY_UNROLL(1)
-      for (int64_t r = 0, at = row_ * stride + column; r < kRows; ++r, at += stride) {
-        const Floats sum = hn::ConvertTo(kF32, hn::Load(kI32, sums + (r * kVectors + v) * kLanes));
+      HWY_UNROLL(8)
+      for (int r = 0; r < kRows; ++r) {
+        const int64_t at = (row_ + r) * stride + column;
+        const Floats sum = hn::ConvertTo(kF32, sums_[r * kVectors + v]);
         Floats real = hn::MulAdd(hn::Mul(sum, hn::Set(kF32, row_scales[r])), scales, biases);
         if (addend != nullptr) real = hn::Add(real, hn::LoadU(kF32, addend + at));
         // In this order x86 keeps a NaN.
         store_up_to(hn::Min(max, hn::Max(min, real)), kF32, out + at, count);
       }
+    }
+  }
+
+  // Rows of floats are too far apart for the CPU to foresee.
+  HWY_INLINE void prefetch_floats(const Sink& sink) const {
+    HWY_UNROLL(8)
+    for (int r = 0; r < kRows; ++r) {
+      const int64_t at = (row_ + r) * sink.stride + column_ + kVectors * kLanes - 1;
+      __builtin_prefetch(static_cast<float*>(sink.data) + at);
+      if (sink.addend != nullptr) __builtin_prefetch(sink.addend + at);
     }
   }
 
