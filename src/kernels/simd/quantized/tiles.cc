@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "src/kernels/simd/quantized/tiles.cc"
 #include <hwy/foreach_target.h>
 
+#include "src/kernels/simd/quantized/direct-inl.h"
 #include "src/kernels/simd/quantized/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -17,79 +18,8 @@ namespace {
 constexpr int kTileRows = HWY_TARGET == HWY_AVX2 ? 4 : 8;
 // The first tile to visit a panel is the one that waits for memory.
 constexpr int64_t kPrefetchBytes = 1024;
-constexpr int64_t kLongColumn = 512;
 
 HWY_ALIGN constexpr int16_t kOnes[2 * kLanes] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
-
-// The sum of the blocks of 16 bytes in a vector.
-template <typename Vector>
-HWY_INLINE auto sum_blocks(Vector vector) {
-  if constexpr (sizeof(vector) == 16) {
-    return vector;
-  } else {
-    const hn::Half<hn::DFromV<Vector>> half;
-    return sum_blocks(hn::Add(hn::LowerHalf(half, vector), hn::UpperHalf(half, vector)));
-  }
-}
-
-// Lane i is the sum of all the lanes of vector i.
-template <typename Tag>
-HWY_INLINE hn::Vec<Tag> sum_each(Tag tag, const Ints* vectors) {
-  if constexpr (hn::MaxLanes(tag) == 4) {
-    const auto fold = [](auto lanes, Ints first, Ints second) HWY_ATTR {
-      const auto a = hn::BitCast(lanes, first);
-      const auto b = hn::BitCast(lanes, second);
-      return hn::Add(hn::BitCast(kI32, hn::InterleaveLower(lanes, a, b)),
-                     hn::BitCast(kI32, hn::InterleaveUpper(lanes, a, b)));
-    };
-    return sum_blocks(fold(hn::ScalableTag<int64_t>(), fold(kI32, vectors[0], vectors[1]),
-                           fold(kI32, vectors[2], vectors[3])));
-  } else {
-    const hn::Half<Tag> half;
-    return hn::Combine(tag, sum_each(half, vectors + hn::MaxLanes(half)), sum_each(half, vectors));
-  }
-}
-
-// The products of one row of kDirect with a vector of columns, of which kTogether share each pass
-// over the row.
-template <int kTogether>
-HWY_INLINE Ints direct_sums(const std::byte* row, int64_t depth, const Columns& columns,
-                            int64_t column) {
-  const auto* magnitudes = reinterpret_cast<const uint8_t*>(row);
-  const int64_t last = columns.count - 1;
-  const int64_t distance = std::max(kTogether * columns.column_bytes, 2 * kPrefetchBytes);
-  Ints sums[kLanes];
-  HWY_UNROLL(8)
-  for (int first = 0; first < kLanes; first += kTogether) {
-    const uint8_t* weights[kTogether];
-    HWY_UNROLL(16)
-    for (int c = 0; c < kTogether; ++c) {
-      weights[c] = reinterpret_cast<const uint8_t*>(columns.panels) +
-                   std::min(column + first + c, last) * columns.column_bytes;
-      sums[first + c] = hn::Zero(kI32);
-    }
-    const uint8_t* ahead = weights[0] + distance;
-    HWY_UNROLL(1)
-    for (int64_t k = 0; k < depth; k += kVectorBytes) {
-      const Bytes magnitude = hn::LoadU(kU8, magnitudes + k);
-      const Bytes mask = hn::LoadU(kU8, magnitudes + depth + k);
-      HWY_UNROLL(16)
-      for (int c = 0; c < kTogether; ++c) {
-        if (c * kVectorBytes % 64 == 0)
-          __builtin_prefetch(ahead + k * kTogether + c * kVectorBytes);
-        const auto inverted = hn::BitCast(kI8, hn::Xor(hn::LoadU(kU8, weights[c] + k), mask));
-        Ints& sum = sums[first + c];
-        if constexpr (kHasDotProducts) {
-          sum = hn::SumOfMulQuadAccumulate(kI32, magnitude, inverted, sum);
-        } else {
-          const Shorts pairs = hn::SatWidenMulPairwiseAdd(kI16, magnitude, inverted);
-          sum = add_pairs(sum, pairs, hn::Set(kI16, 1));
-        }
-      }
-    }
-  }
-  return sum_each(kI32, sums);
-}
 
 // The sums of kRows rows with kVectors vectors of columns, in registers.
 template <Format kFormat, int kRows, int kVectors>
@@ -98,18 +28,21 @@ class Tile {
   HWY_INLINE Tile(const Rows& rows, int64_t row, const Columns& columns, int64_t column)
       : rows_(rows), columns_(columns), row_(row), column_(column) {}
 
+  // For kDirect, whose sums are found beforehand.
+  HWY_INLINE void finish(const int32_t* sums, const Sink& sink, const Narrower& narrow) {
+    start(sink.kind);
+    HWY_UNROLL(4)
+    for (int i = 0; i < kSums; ++i)
+      sums_[i] = hn::Add(sums_[i], hn::LoadU(kI32, sums + i * kLanes));
+    store(sink.kind, sink, narrow);
+  }
+
   HWY_INLINE void run(const Sink& sink, const Narrower& narrow) {
     // Only floats come out of kTamed.
     const Sink::Kind kind = kFormat == Format::kTamed ? Sink::Kind::kFloats : sink.kind;
     if (kRows > 1 && kind == Sink::Kind::kFloats) prefetch_floats(sink);
     start(kind);
-    if constexpr (kFormat == Format::kDirect) {
-      // Memory is fastest when it is read almost in order, and short loops when there are few.
-      const int64_t depth = rows_.stride / 2;
-      sums_[0] = hn::Add(sums_[0], depth >= kLongColumn
-                                       ? direct_sums<2>(row_data(), depth, columns_, column_)
-                                       : direct_sums<kLanes>(row_data(), depth, columns_, column_));
-    } else if constexpr (kFormat == Format::kTamed) {
+    if constexpr (kFormat == Format::kTamed) {
       accumulate_tamed();
     } else if constexpr (kFormat == Format::kCrossed) {
       accumulate<4, 2, 1, &Tile::crossed_step>();
@@ -118,6 +51,13 @@ class Tile {
     } else {
       accumulate<2, 2, 2, &Tile::plain_step>();
     }
+    store(kind, sink, narrow);
+  }
+
+ private:
+  static constexpr int kSums = kRows * kVectors;
+
+  HWY_INLINE void store(Sink::Kind kind, const Sink& sink, const Narrower& narrow) {
     if (kind == Sink::Kind::kBytes) {
       store_bytes(sink, narrow);
     } else if (kind == Sink::Kind::kFloats) {
@@ -126,9 +66,6 @@ class Tile {
       store_sums(sink);
     }
   }
-
- private:
-  static constexpr int kSums = kRows * kVectors;
 
   HWY_INLINE const std::byte* row_data() const { return rows_.data + row_ * rows_.stride; }
   HWY_INLINE const uint8_t* panel() const {
@@ -295,7 +232,7 @@ class Tile {
     const float* row_scales = rows_.scales + row_;
     const float* addend = sink.addend;
     auto* out = static_cast<float*>(sink.data);
-    HWY_UNROLL(2)
+    HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) {
       const int64_t column = column_ + v * kLanes;
       const int64_t count = columns_.count - column;
@@ -371,9 +308,20 @@ HWY_NOINLINE void multiply_directly(const Rows& HWY_RESTRICT rows,
                                     const Columns& HWY_RESTRICT columns,
                                     const Sink& HWY_RESTRICT sink) {
   const Narrower narrow(sink.range);
-  for (int64_t column = 0; column < columns.count; column += kLanes) {
+  // The rows after the first find the columns of a part in the cache.
+  constexpr int64_t kPart = 128;
+  int32_t sums[kPart];
+  for (int64_t first = 0; first < columns.count; first += kPart) {
+    const int64_t count = std::min(kPart, columns.count - first);
     for (int64_t row = 0; row < rows.count; ++row) {
-      Tile<Format::kDirect, 1, 1>(rows, row, columns, column).run(sink, narrow);
+      direct_sums(rows.data + row * rows.stride, columns, first, count, sums);
+      int64_t i = 0;
+      for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+        Tile<Format::kDirect, 1, 4>(rows, row, columns, first + i).finish(sums + i, sink, narrow);
+      }
+      for (; i < count; i += kLanes) {
+        Tile<Format::kDirect, 1, 1>(rows, row, columns, first + i).finish(sums + i, sink, narrow);
+      }
     }
   }
 }
