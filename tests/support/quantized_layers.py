@@ -1,9 +1,9 @@
 """Random quantized layers, and a check of the tuned kernels against the reference kernels."""
 
-import keel
 import numpy as np
 import pytest
 
+import keel
 from support.builder import Graph, Quant
 
 RANGES = {"int8": (-128, 127), "uint8": (0, 255), "int4": (-8, 7), "int16": (-32768, 32767)}

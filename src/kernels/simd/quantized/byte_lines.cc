@@ -1,6 +1,7 @@
 #include "src/kernels/simd/quantized/byte_lines.h"
 
 #include <algorithm>
+#include <bit>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "src/kernels/simd/quantized/byte_lines.cc"
@@ -13,19 +14,30 @@ namespace keel::core::quantized::HWY_NAMESPACE {
 namespace {
 #if KEEL_QUANTIZED_TARGET
 
-HWY_INLINE Ints load_unsigned(const uint8_t* bytes, Encoding encoding) {
-  const hn::Rebind<uint8_t, decltype(kI32)> quarter;
-  return hn::Xor(hn::PromoteTo(kI32, hn::LoadU(quarter, bytes)), hn::Set(kI32, encoding.flip));
+HWY_INLINE Ints load_widened(const uint8_t* bytes) {
+  return hn::PromoteTo(kI32, hn::LoadU(hn::Rebind<uint8_t, decltype(kI32)>(), bytes));
 }
 
-HWY_INLINE Floats load_steps(const uint8_t* bytes, Encoding encoding) {
-  const Ints zero_point = hn::Set(kI32, encoding.zero_point);
-  return hn::ConvertTo(kF32, hn::Sub(load_unsigned(bytes, encoding), zero_point));
-}
+// Reads bytes as steps from their zero point. In the low bits of 2^23, a byte is added to it.
+class StepReader {
+ public:
+  HWY_INLINE explicit StepReader(Encoding encoding)
+      : pattern_(hn::Set(kI32, std::bit_cast<int32_t>(0x1p23F) | encoding.flip)),
+        zero_(hn::Set(kF32, 0x1p23F + static_cast<float>(encoding.zero_point))) {}
+
+  HWY_INLINE Floats operator()(const uint8_t* bytes) const {
+    return hn::Sub(hn::BitCast(kF32, hn::Xor(load_widened(bytes), pattern_)), zero_);
+  }
+
+ private:
+  Ints pattern_;
+  Floats zero_;
+};
 
 // Writes `count` bytes, of which `steps(i)` gives those from `i` on before they are narrowed.
 template <typename Steps>
-HWY_INLINE void write_bytes(int64_t count, ByteRange range, uint8_t* out, const Steps& steps) {
+HWY_INLINE HWY_FLATTEN void write_bytes(int64_t count, ByteRange range, uint8_t* out,
+                                        const Steps& steps) {
   const Narrower narrow(range);
   for (int64_t i = 0; i < count; i += kVectorBytes) {
     const Bytes bytes =
@@ -36,11 +48,12 @@ HWY_INLINE void write_bytes(int64_t count, ByteRange range, uint8_t* out, const 
 
 HWY_INLINE void add_vectors(const Addition addition, const uint8_t* first, const uint8_t* second,
                             int64_t count, uint8_t* out) {
-  write_bytes(count, addition.range, out, [=](int64_t i) HWY_ATTR {
-    const auto real = [i](const uint8_t* bytes, Encoding encoding) HWY_ATTR {
-      return hn::Mul(load_steps(bytes + i, encoding), hn::Set(kF32, encoding.scale));
-    };
-    const Floats sum = hn::Add(real(first, addition.first), real(second, addition.second));
+  const StepReader read_first(addition.first);
+  const StepReader read_second(addition.second);
+  write_bytes(count, addition.range, out, [&](int64_t i) HWY_ATTR {
+    const Floats sum =
+        hn::Add(hn::Mul(read_first(first + i), hn::Set(kF32, addition.first.scale)),
+                hn::Mul(read_second(second + i), hn::Set(kF32, addition.second.scale)));
     return round_in_range(hn::Div(sum, hn::Set(kF32, addition.output_scale)));
   });
 }
@@ -73,7 +86,8 @@ void average(const PoolWindow& window, Encoding input, double rescale, ByteRange
       const uint8_t* line = window.first + y * window.line_bytes + channel;
       HWY_UNROLL(1)
       for (int64_t x = 0; x < window.width; ++x) {
-        sums = hn::Add(sums, load_unsigned(line + x * window.channels, input));
+        sums = hn::Add(
+            sums, hn::Xor(load_widened(line + x * window.channels), hn::Set(kI32, input.flip)));
       }
     }
     return hn::Combine(kI32, mean(hn::UpperHalf(half, sums)), mean(hn::LowerHalf(half, sums)));
@@ -86,11 +100,12 @@ HWY_INLINE Floats blend(Floats lower, Floats upper, float weight) {
 
 void blend_pixels(const uint8_t* line, std::span<const ResizeAxis::Blend> blends, int64_t channels,
                   Encoding input, float* out) {
+  const StepReader read(input);
   for (const auto [lower, upper, weight] : blends) {
     HWY_UNROLL(1)
     for (int64_t c = 0; c < channels; c += kLanes) {
-      const Floats blended = blend(load_steps(line + lower * channels + c, input),
-                                   load_steps(line + upper * channels + c, input), weight);
+      const Floats blended =
+          blend(read(line + lower * channels + c), read(line + upper * channels + c), weight);
       hn::StoreU(blended, kF32, out + c);
     }
     out += channels;

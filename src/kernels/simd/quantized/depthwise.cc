@@ -3,18 +3,11 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
-#include <utility>
 
 #include "src/kernels/simd/quantized/source.h"
 
 namespace keel::core::quantized {
 namespace {
-
-// An image that is one pixel wide is the same in memory as one that is one pixel high.
-ConvGeometry along_lines(ConvGeometry g) {
-  if (g.width.input == 1 && g.width.taps == 1 && !g.width.is_padded()) std::swap(g.height, g.width);
-  return g;
-}
 
 // Longer steps would fill the ring with pixels that no tap reads.
 bool has_short_steps(const WindowGeometry& axis) {

@@ -174,8 +174,7 @@ Kernel nibble_product(const KernelRequest& node) {
       block_size_of(weights) > kLargestBlock) {
     return {};
   }
-  const bool has_tiles = !is_blockwise(weights) || cpu_has_wider_products();
-  if (has_tiles && node.input(0).elements() / weights.shape[1] > kFewRows) return {};
+  if (!is_blockwise(weights) && node.input(0).elements() / weights.shape[1] > kFewRows) return {};
   ScratchLayout scratch;
   NibbleProduct product(node, scratch);
   return {.run = std::move(product),

@@ -41,9 +41,20 @@ bool takes_types(const NodeView& node) {
   }
 }
 
-bool is_outclassed(const NodeView& node) {
-  return node.input(0).type != DType::kInt16 && !tile_routines()->has_quads &&
-         cpu_has_wider_products();
+// Gathering a row is repaid by the columns that use it. XNNPACK gathers nothing.
+bool is_too_narrow(const NodeView& node, const ConvGeometry& g) {
+  const int64_t columns = g.output_channels / g.groups;
+  if (node.output().elements() / g.output_channels <= kFewRows) return false;
+  if (node.input(0).type == DType::kFloat32) {
+    return columns < (node.op() == Op::FULLY_CONNECTED ? 32 : 8);
+  }
+  if (g.groups > 1) return columns == 1;
+  return columns < 8 && node.input(1).elements() / columns >= 512;
+}
+
+bool is_left_to_xnnpack(const NodeView& node, const ConvGeometry& g) {
+  if (node.input(0).type == DType::kInt16 || node.input(1).type == DType::kInt4) return false;
+  return is_too_narrow(node, g) || (!tile_routines()->has_quads && cpu_has_wider_products());
 }
 
 Format choose_format(const NodeView& node, int64_t columns, int64_t depth, int64_t rows) {
@@ -78,8 +89,7 @@ bool Product::takes(const NodeView& node) {
       node.input(0).elements() == 0 || !takes_types(node) || !filter_encoding(filter) ||
       filter.quantization->kind == Quantization::Kind::kBlockwise ||
       (node.op() == Op::FULLY_CONNECTED &&
-       node.attributes<FullyConnectedAttributes>().shuffled_weights) ||
-      is_outclassed(node)) {
+       node.attributes<FullyConnectedAttributes>().shuffled_weights)) {
     return false;
   }
   const ConvGeometry g = geometry_of(node);
@@ -87,7 +97,7 @@ bool Product::takes(const NodeView& node) {
   const bool has_bytes = Encoding::of(node.input(0)).has_value();
   // Of a single channel, a depthwise convolution is an ordinary one.
   if (node.op() == Op::DEPTHWISE_CONV_2D && (g.groups > 1 || !has_bytes)) return false;
-  return Source::accepts(g) && 255 * 255 * depth <= INT32_MAX &&
+  return !is_left_to_xnnpack(node, g) && Source::accepts(g) && 255 * 255 * depth <= INT32_MAX &&
          (!has_bytes || ChannelScaling::of(node, depth));
 }
 

@@ -30,6 +30,11 @@ ConvGeometry join_lines(ConvGeometry g, bool join_images) {
 
 }  // namespace
 
+ConvGeometry along_lines(ConvGeometry g) {
+  if (g.width.input == 1 && g.width.taps == 1 && !g.width.is_padded()) std::swap(g.height, g.width);
+  return g;
+}
+
 bool Source::accepts(const ConvGeometry& g) {
   const auto is_modest = [](const WindowGeometry& axis) {
     const int64_t limit = 2 * (axis.input + axis.taps);
@@ -39,7 +44,7 @@ bool Source::accepts(const ConvGeometry& g) {
 }
 
 Source::Source(const Value& input, const ConvGeometry& geometry, ScratchLayout& scratch)
-    : geometry_(join_lines(geometry, input.type != DType::kFloat32)),
+    : geometry_(join_lines(along_lines(geometry), input.type != DType::kFloat32)),
       type_(input.type),
       encoding_(Encoding::of(input).value_or(Encoding{})),
       pixel_bytes_(geometry.input_channels * (type_ == DType::kInt16 ? 2 : 1)),

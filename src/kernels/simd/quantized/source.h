@@ -11,6 +11,9 @@
 
 namespace keel::core::quantized {
 
+// An image that is one pixel wide is the same in memory as one that is one pixel high.
+ConvGeometry along_lines(ConvGeometry geometry);
+
 // The input of a convolution as the rows of a matrix, one for each output pixel. The images are
 // first quantized and padded, if they need it, so that gathering a window has no special cases.
 class Source {

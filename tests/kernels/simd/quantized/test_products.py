@@ -22,7 +22,7 @@ def check_product(g, y):
 
 @pytest.mark.parametrize("dtype", KERNELS)
 @pytest.mark.parametrize("rows", [1, 2, 7, 15, 70])
-@pytest.mark.parametrize(("depth", "columns"), [(1, 9), (15, 8), (27, 49), (64, 100), (771, 305)])
+@pytest.mark.parametrize(("depth", "columns"), [(1, 33), (15, 40), (27, 49), (64, 100), (771, 305)])
 def test_fully_connected(dtype, rows, depth, columns):
     g = Graph(seed=rows + depth)
     x = image(g, (rows, depth), dtype)
@@ -34,7 +34,7 @@ def test_fully_connected(dtype, rows, depth, columns):
 def test_random_convolution(dtype, seed):
     g = Graph(seed)
     pick = lambda *values: values[g.rng.integers(len(values))]  # noqa: E731
-    groups, depth, columns = pick(1, 1, 1, 3), pick(1, 3, 5, 16, 37), pick(4, 12, 16, 24, 70)
+    groups, depth, columns = pick(1, 1, 1, 3), pick(1, 3, 5, 16, 37), pick(12, 16, 24, 70)
     x = image(g, (pick(1, 2), pick(9, 14, 33), pick(9, 10, 40), groups * depth), dtype)
     y = layer(
         g,
@@ -55,7 +55,21 @@ def test_random_convolution(dtype, seed):
 def test_images_that_the_threads_share(dtype):
     g = Graph()
     x = image(g, (2, 61, 67, 50), dtype)
-    check_product(g, layer(g, "CONV_2D", x, (8, 3, 3, 50), stride_h=2, stride_w=2))
+    check_product(g, layer(g, "CONV_2D", x, (12, 3, 3, 50), stride_h=2, stride_w=2))
+
+
+@pytest.mark.parametrize("dtype", KERNELS)
+def test_convolution_along_the_height(dtype):
+    g = Graph()
+    x = image(g, (2, 50, 1, 6), dtype)
+    check_product(g, layer(g, "CONV_2D", x, (20, 5, 1, 6), stride_h=2, stride_w=3))
+
+
+@pytest.mark.parametrize("dtype", KERNELS)
+@pytest.mark.parametrize("columns", [1, 3])
+def test_one_row_and_few_columns(dtype, columns):
+    g = Graph()
+    check_product(g, layer(g, "FULLY_CONNECTED", image(g, (1, 600), dtype), (columns, 600)))
 
 
 def test_depthwise_of_one_channel():
