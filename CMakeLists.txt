@@ -3,6 +3,7 @@ project(keel VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KEEL_BUILD_CLI "Build the keel program" ${PROJECT_IS_TOP_LEVEL})
 option(KEEL_BUILD_TESTS "Build the tests, examples and microbenchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(KEEL_INSTALL "Give Keel install rules" ${PROJECT_IS_TOP_LEVEL})
 if(PROJECT_IS_TOP_LEVEL)
   set(KEEL_BUILD_PYTHON AUTO CACHE STRING
       "Build the Python package: ON, OFF, or AUTO if the cache folder has an environment")
@@ -40,4 +41,10 @@ if(KEEL_BUILD_TESTS)
   add_subdirectory(tests)
   add_subdirectory(bench)
   add_subdirectory(examples)
+endif()
+
+if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  include(cmake/Wheel.cmake)
+elseif(KEEL_INSTALL)
+  include(cmake/Install.cmake)
 endif()

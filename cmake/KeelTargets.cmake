@@ -12,3 +12,12 @@ function(keel_sources variable)
   file(GLOB_RECURSE found CONFIGURE_DEPENDS ${patterns})
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
+
+# Once installed, `target` looks for libkeel in `folder`, which is relative to its own.
+function(keel_find_libraries_in target folder)
+  set(origin "$ORIGIN")
+  if(APPLE)
+    set(origin "@loader_path")
+  endif()
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "${origin}/${folder}")
+endfunction()

@@ -3,3 +3,6 @@ target_link_libraries(example_run_model PRIVATE keel::keel)
 
 add_executable(example_profile_model profile_model.cc)
 target_link_libraries(example_profile_model PRIVATE keel::keel)
+
+add_executable(example_tflite_c_api tflite_c_api.c)
+target_link_libraries(example_tflite_c_api PRIVATE keel::tflite_c)

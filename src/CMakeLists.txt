@@ -16,6 +16,8 @@ if(NOT APPLE)
   set_target_properties(keel PROPERTIES LINK_DEPENDS "${exports}")
 endif()
 
+add_subdirectory(tflite_c)
+
 if(KEEL_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

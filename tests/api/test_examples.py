@@ -13,7 +13,7 @@ from support.corpus import ROOT
 MODEL = ROOT / "examples" / "bilstm.tflite"
 
 
-@pytest.mark.parametrize("name", ["run_model", "profile_model"])
+@pytest.mark.parametrize("name", ["run_model", "profile_model", "tflite_c_api"])
 def test_example(build_dir, name):
     program = build_dir / "bin" / f"example_{name}"
     ones = [np.ones(port.shape, "float32") for port in keel.Runner(keel.Model(MODEL)).inputs]

@@ -1,0 +1,265 @@
+"""libkeel_tflite_c, called as a language binding calls it."""
+
+import contextlib
+import ctypes
+import re
+import subprocess
+import threading
+from ctypes import c_char_p, c_int32, c_size_t, c_void_p
+
+import numpy as np
+import pytest
+
+from support.builder import Graph, Quant
+from support.corpus import ROOT
+
+HEADER = (ROOT / "src" / "tflite_c" / "include" / "keel" / "tflite_c.h").read_text()
+DECLARATIONS = re.findall(r"^(\w[\w *]*)\s(TfLite\w+)\(([^)]*)\);", HEADER, re.MULTILINE)
+BAD_MODELS = ROOT / "tests" / "data" / "bad-models"
+OK, ERROR, CANCELLED = 0, 1, 8
+TYPES = {
+    1: "float32", 2: "int32", 3: "uint8", 4: "int64", 6: "bool", 7: "int16", 8: "complex64",
+    9: "int8", 10: "float16", 11: "float64", 12: "complex128", 13: "uint64", 16: "uint32",
+    17: "uint16",
+}  # fmt: skip
+X = np.float32([[1, -2, 3]])
+
+
+class Quantization(ctypes.Structure):
+    _fields_ = (("scale", ctypes.c_float), ("zero_point", c_int32))
+
+
+def c_type(text):
+    kinds = {
+        "char*": c_char_p,
+        "*": c_void_p,
+        "reporter": c_void_p,
+        "size_t": c_size_t,
+        "bool": ctypes.c_bool,
+        "QuantizationParams": Quantization,
+    }
+    return next((kind for word, kind in kinds.items() if word in text), c_int32)
+
+
+class Api:
+    """The header's functions without their prefix, and helpers over them."""
+
+    def __init__(self, path):
+        library = ctypes.CDLL(path)
+        for result, name, parameters in DECLARATIONS:
+            function = getattr(library, name)
+            function.restype = None if result == "void" else c_type(result)
+            function.argtypes = [c_type(p) for p in parameters.split(",") if p != "void"]
+            setattr(self, name.removeprefix("TfLite"), function)
+
+    @contextlib.contextmanager
+    def interpreter(self, source, options=None):
+        if isinstance(source, bytes):
+            model = self.ModelCreate(source, len(source))
+        else:
+            model = self.ModelCreateFromFile(bytes(source))
+        interpreter = self.InterpreterCreate(model, options)
+        self.ModelDelete(model)
+        self.InterpreterOptionsDelete(options)
+        assert interpreter
+        yield interpreter
+        self.InterpreterDelete(interpreter)
+
+    def write(self, tensor, array):
+        return self.TensorCopyFromBuffer(tensor, array.tobytes(), array.nbytes)
+
+    def read(self, tensor):
+        shape = [self.TensorDim(tensor, axis) for axis in range(self.TensorNumDims(tensor))]
+        array = np.empty(shape, TYPES[self.TensorType(tensor)])
+        assert self.TensorByteSize(tensor) == array.nbytes
+        assert self.TensorCopyToBuffer(tensor, array.ctypes.data, array.nbytes) == OK
+        return array
+
+    def fill(self, interpreter, inputs):
+        assert self.InterpreterGetInputTensorCount(interpreter) == len(inputs)
+        for index, array in enumerate(inputs):
+            assert self.InterpreterResizeInputTensor(interpreter, index, *sizes(array)) == OK
+        assert self.InterpreterAllocateTensors(interpreter) == OK
+        for index, array in enumerate(inputs):
+            assert self.write(self.InterpreterGetInputTensor(interpreter, index), array) == OK
+
+    def run(self, interpreter, inputs):
+        self.fill(interpreter, inputs)
+        assert self.InterpreterInvoke(interpreter) == OK
+        count = self.InterpreterGetOutputTensorCount(interpreter)
+        return [self.read(self.InterpreterGetOutputTensor(interpreter, i)) for i in range(count)]
+
+
+def sizes(array):
+    return (c_int32 * array.ndim)(*array.shape), array.ndim
+
+
+def negation():
+    g = Graph()
+    return g.build(g.op("NEG", [g.input(X)], X.shape))
+
+
+@pytest.fixture(scope="module")
+def library_path(build_dir):
+    return build_dir / "lib" / "libkeel_tflite_c.so"
+
+
+@pytest.fixture(scope="module")
+def api(library_path):
+    return Api(library_path)
+
+
+def test_it_exports_exactly_what_the_header_declares(library_path):
+    command = ["nm", "-D", "--defined-only", "--format=just-symbols", library_path]
+    exported = subprocess.check_output(command, text=True).split()
+    assert set(exported) == {name for _, name, _ in DECLARATIONS}
+
+
+def test_corpus(api, corpus_model, capfd):
+    if corpus_model.entry["expect"] == "refusal":
+        assert api.ModelCreateFromFile(bytes(corpus_model.path)) is None
+        assert corpus_model.entry["must_name"][0] in capfd.readouterr().err
+        return
+    with api.interpreter(corpus_model.path) as interpreter:
+        assert corpus_model.fault(api.run(interpreter, corpus_model.inputs())) is None
+
+
+@pytest.mark.parametrize("code", TYPES)
+def test_types(api, code):
+    g = Graph()
+    x = g.input(g.random((2, 3), TYPES[code]))
+    with api.interpreter(g.build(g.op("RESHAPE", [x, g.ints(6)], (6,)))) as interpreter:
+        assert api.TensorType(api.InterpreterGetInputTensor(interpreter, 0)) == code
+        np.testing.assert_array_equal(api.run(interpreter, g.feeds)[0], x.data.ravel())
+
+
+def test_name_and_quantization(api):
+    g = Graph()
+    x = g.input(np.int8([1]), quant=Quant(0.5, -3), name="levels")
+    model = g.signature("main").build(g.op("DEQUANTIZE", [x], (1,), "float32"))
+    with api.interpreter(model) as interpreter:
+        tensor = api.InterpreterGetInputTensor(interpreter, 0)
+        quantization = api.TensorQuantizationParams(tensor)
+        assert (quantization.scale, quantization.zero_point) == (0.5, -3)
+        assert api.TensorName(tensor) == b"levels"
+
+
+def test_data_pointers_last_from_run_to_run(api):
+    with api.interpreter(negation()) as interpreter:
+        assert api.InterpreterAllocateTensors(interpreter) == OK
+        x, y = (
+            (ctypes.c_float * 3).from_address(api.TensorData(get(interpreter, 0)))
+            for get in (api.InterpreterGetInputTensor, api.InterpreterGetOutputTensor)
+        )
+        for first in (1, 7):
+            x[:] = first, 2, 3
+            assert api.InterpreterInvoke(interpreter) == OK
+            assert y[:] == [-first, -2, -3]
+
+
+def test_resize(api):
+    with api.interpreter(negation()) as interpreter:
+        for x in (X, X.repeat(500, 0), X.T, X[:0], X[0, 0]):
+            np.testing.assert_array_equal(api.run(interpreter, [x])[0], -x, strict=True)
+
+
+def test_an_output_whose_size_depends_on_data(api):
+    g = Graph()
+    model = g.build(g.op("WHERE", [g.input(np.zeros(200, bool))], (1, 1), "int64"))
+    with api.interpreter(model) as interpreter:
+        for mask in (np.arange(200) < count for count in (2, 200, 0)):
+            np.testing.assert_array_equal(api.run(interpreter, [mask])[0], np.argwhere(mask))
+
+
+def test_reset(api, corpus):
+    model = corpus["mnist_lstm_f32"]
+    with api.interpreter(model.path) as interpreter:
+        first, second = (api.run(interpreter, model.inputs()) for _ in range(2))
+        assert not np.array_equal(first, second)
+        assert api.InterpreterResetVariableTensors(interpreter) == OK
+        np.testing.assert_array_equal(api.run(interpreter, model.inputs()), first)
+
+
+def test_signature_runner(api):
+    g = Graph()
+    g.signature("negate").returns(g.op("NEG", [g.input(X)], X.shape))
+    other = g.subgraph()
+    b, a = other.input(X), other.input(X)
+    difference = other.op("SUB", [a, b], X.shape)
+    other.returns(difference).signature("subtract", {"b": b, "a": a}, {"d": difference})
+    with api.interpreter(g.build()) as interpreter:
+        assert api.InterpreterGetSignatureCount(interpreter) == 2
+        keys = [api.InterpreterGetSignatureKey(interpreter, i) for i in range(3)]
+        assert keys == [b"negate", b"subtract", None]
+        assert api.InterpreterGetSignatureRunner(interpreter, b"absent") is None
+
+        runner = api.InterpreterGetSignatureRunner(interpreter, b"subtract")
+        assert api.SignatureRunnerGetInputCount(runner) == 2
+        assert api.SignatureRunnerGetOutputCount(runner) == 1
+        assert [api.SignatureRunnerGetInputName(runner, i) for i in range(3)] == [b"a", b"b", None]
+        assert api.SignatureRunnerGetOutputName(runner, 0) == b"d"
+        assert api.SignatureRunnerGetInputTensor(runner, b"d") is None
+        tall = X.repeat(2, 0)
+        assert api.SignatureRunnerResizeInputTensor(runner, b"a", *sizes(tall)) == OK
+        assert api.SignatureRunnerAllocateTensors(runner) == OK
+        for name, value in ((b"a", 3 * tall), (b"b", X)):
+            assert api.write(api.SignatureRunnerGetInputTensor(runner, name), value) == OK
+        assert api.SignatureRunnerInvoke(runner) == OK
+        result = api.read(api.SignatureRunnerGetOutputTensor(runner, b"d"))
+        np.testing.assert_array_equal(result, 2 * tall)
+        api.SignatureRunnerDelete(runner)
+
+
+def test_mistakes_fail_and_leave_the_interpreter_usable(api, capfd):
+    assert api.ModelCreate(b"this is no model at all", 23) is None
+    assert api.InterpreterCreate(None, None) is None
+    with api.interpreter(negation()) as interpreter:
+        x = api.InterpreterGetInputTensor(interpreter, 0)
+        assert api.TensorData(x) is None
+        assert api.write(x, X) == api.InterpreterInvoke(interpreter) == ERROR
+        assert "allocated" in capfd.readouterr().err
+        for index in (-1, 1):
+            assert api.InterpreterGetOutputTensor(interpreter, index) is None
+            assert api.InterpreterResizeInputTensor(interpreter, index, *sizes(X)) == ERROR
+        assert api.InterpreterResizeInputTensor(interpreter, 0, (c_int32 * 1)(-4), 1) == ERROR
+        assert api.InterpreterCancel(interpreter) == ERROR
+        np.testing.assert_array_equal(api.run(interpreter, [X])[0], -X)
+        assert api.write(x, X.repeat(2)) == ERROR
+
+
+def test_the_error_reporter_gets_the_message(api):
+    messages = []
+
+    @ctypes.CFUNCTYPE(None, c_void_p, c_char_p, c_void_p)
+    def report(user_data, form, arguments):
+        text = ctypes.create_string_buffer(500)
+        ctypes.CDLL(None).vsnprintf(text, c_size_t(len(text)), form, c_void_p(arguments))
+        messages.append((user_data, text.value))
+
+    options = api.InterpreterOptionsCreate()
+    api.InterpreterOptionsSetErrorReporter(options, report, 42)
+    api.InterpreterOptionsSetNumThreads(options, -1)
+    copy = api.InterpreterOptionsCopy(options)
+    api.InterpreterOptionsDelete(options)
+    with api.interpreter(BAD_MODELS / "gather_from_10_rows.tflite", copy) as interpreter:
+        api.fill(interpreter, [np.int32([0, 10])])
+        assert api.InterpreterInvoke(interpreter) == ERROR
+    [(user_data, message)] = messages
+    assert user_data == 42
+    assert b"index 10" in message
+
+
+def test_cancel(api):
+    options = api.InterpreterOptionsCreate()
+    assert api.InterpreterOptionsEnableCancellation(options, True) == OK
+    with api.interpreter(BAD_MODELS / "endless_while.tflite", options) as interpreter:
+        api.fill(interpreter, [np.float32([1])])
+        statuses = []
+        thread = threading.Thread(
+            target=lambda: statuses.append(api.InterpreterInvoke(interpreter)), daemon=True
+        )
+        thread.start()
+        while thread.is_alive():
+            assert api.InterpreterCancel(interpreter) == OK
+            thread.join(0.01)
+    assert statuses == [CANCELLED]
