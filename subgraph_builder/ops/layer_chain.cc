@@ -93,12 +93,13 @@ std::optional<Layer> spatial_mean(const NodeView& node) {
   return pool(LayerKind::kAveragePool, {in[0], whole(in[1]), whole(in[2]), in[3]});
 }
 
-Layer resize(const NodeView& node) {
+std::optional<Layer> resize(const NodeView& node) {
   const Shape& in = node.input(0).shape;
   const Shape& out = node.output().shape;
-  return {LayerKind::kResize,
-          {in[0], unit_window(in[1], out[1]), unit_window(in[2], out[2]), in[3], in[3], in[3]},
-          node.attributes<ResizeAttributes>()};
+  if (std::max(out[1], out[2]) > kLongestTable) return std::nullopt;
+  return Layer{LayerKind::kResize,
+               {in[0], unit_window(in[1], out[1]), unit_window(in[2], out[2]), in[3], in[3], in[3]},
+               node.attributes<ResizeAttributes>()};
 }
 
 std::optional<Layer> without_steps(const NodeView& node) {
@@ -155,7 +156,7 @@ std::optional<Layer> as_layer(const NodeView& node) {
     return std::nullopt;
   }
   std::optional<Layer> layer = without_steps(node);
-  if (!layer) return std::nullopt;
+  if (!layer || layer->geometry.output_channels > kLongestTable) return std::nullopt;
   layer->image = image;
   if (!node.activation().is_identity()) {
     layer->steps.push_back({StepKind::kClamp, node.activation()});

@@ -18,6 +18,10 @@ enum class StepKind : uint8_t { kClamp, kAdd, kMultiply, kPrelu, kHardSwish };
 // How many elementwise steps can follow one layer.
 inline constexpr size_t kMaxSteps = 4;
 
+// Tables with an entry for each position along an axis are made before a plan's memory is known to
+// suffice, so the engine leaves longer axes to other kernels.
+inline constexpr int64_t kLongestTable = 1 << 20;
+
 // The index of a node's input, where a layer has none.
 inline constexpr size_t kNoInput = SIZE_MAX;
 

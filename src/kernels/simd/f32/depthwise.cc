@@ -44,7 +44,9 @@ std::vector<TileRun> plan_row(const WindowGeometry& axis) {
   }
   for (int64_t x = 0, end = 0; x < axis.output; x = end) {
     const WindowTaps inside = window_taps(axis, x);
-    for (end = x + 1; end < axis.output; ++end) {
+    const int64_t last_whole = (axis.pad_before + axis.input - axis.extent()) / axis.stride;
+    end = std::min((inside.count == axis.taps ? last_whole : x) + 1, axis.output);
+    for (; end < axis.output; ++end) {
       const WindowTaps next = window_taps(axis, end);
       if (next.tap != inside.tap || next.count != inside.count) break;
     }

@@ -150,6 +150,10 @@ Kernel matmul(const KernelRequest& node) {
   if (node.output().type != DType::kFloat32) return {};
   const bool batched = node.op() == Op::BATCH_MATMUL;
   if (!batched && node.attributes<FullyConnectedAttributes>().shuffled_weights) return {};
+  if (batched && node.attributes<BatchMatMulAttributes>().transpose_a &&
+      node.input(0).shape[node.input(0).rank() - 2] > kLongestTable) {
+    return {};
+  }
 
   MatMul m = batched ? describe_batch_matmul(node) : describe_fully_connected(node);
   const Value& b = node.input(1);

@@ -64,7 +64,8 @@ def test_convolutions(image, inputs, outputs):
         )
         if padding == "SAME" or all(2 * w - 1 <= n for w, n in zip(window, image[1:], strict=True))
     ]
-    assert all(name.startswith("f32") for name in kernels_used(g, results))
+    names = kernels_used(g, results, disabled_optimizations="xnnpack")
+    assert all(name.startswith("f32") for name in names)
 
 
 @pytest.mark.parametrize("outputs", [None, 10])
@@ -94,7 +95,8 @@ def test_pools_and_resizes(channels):
     ]
     if channels > 8:
         results.append(g.op("MEAN", [x, g.ints(1, 2)]))
-    assert all(name.startswith("f32") for name in kernels_used(g, results))
+    names = kernels_used(g, results, disabled_optimizations="xnnpack")
+    assert all(name.startswith("f32") for name in names)
 
 
 @pytest.mark.parametrize(("window", "outputs"), [((2, 2), 1), ((2, 2), 8), ((3, 4), 5)])
@@ -115,6 +117,13 @@ def test_pointwise_convolution_moves_before_a_resize():
     y = conv(g, y, 20, 9, fused_activation_function="RELU")
     assert kernels_used(g, [y]) == ["f32 pointwise", "f32 resize"]
     assert kernels_used(g, [y], disabled_optimizations="late-resize")[0] == "f32 resize"
+
+
+@pytest.mark.parametrize(("channels", "kernel"), [(3, "MAX_POOL_2D"), (16, "f32 max pool")])
+def test_xnnpack_keeps_pools_of_few_channels(channels, kernel):
+    g = Graph()
+    x = g.input(g.random((1, 8, 8, channels)))
+    assert kernels_used(g, [pool(g, "MAX_POOL_2D", x, 2, 2)]) == [kernel]
 
 
 def residual_block(g, size):
