@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 
 #include "weights/base/arithmetic.h"
@@ -33,6 +35,8 @@ MappedFile::MappedFile(const std::string& path) {
     throw;
   }
   close(descriptor);
+  std::error_code ignored;
+  location_ = digest_of(std::filesystem::absolute(path, ignored).native());
 }
 
 MappedFile::MappedFile(int descriptor, uint64_t offset, uint64_t length) {
@@ -53,6 +57,8 @@ void MappedFile::map(int descriptor, uint64_t offset, uint64_t length, const std
   require_argument(offset <= file_size && length <= file_size - offset, name, " has ", file_size,
                    " bytes, too few for ", length, " at offset ", offset);
   if (length == 0) length = file_size - offset;
+  stamp_ = FileStamp(status, offset, length);
+  location_ = digest_of(status.st_dev, status.st_ino, offset);
   if (length == 0) return;
 
   // Reading a mapped page past the end of a file raises SIGBUS, so the padding is an anonymous
@@ -70,6 +76,35 @@ void MappedFile::map(int descriptor, uint64_t offset, uint64_t length, const std
   }
   reservation_ = {static_cast<std::byte*>(base), reserved};
   bytes_ = reservation_.subspan(lead, length);
+}
+
+void MappedFile::release_pages(std::span<const std::byte> range) const {
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(range.data()) - reinterpret_cast<uintptr_t>(reservation_.data());
+  if (offset >= reservation_.size() || range.size() > reservation_.size() - offset) return;
+  static const auto kPage = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  // A fault maps the pages around its own too, so those of earlier ranges come back with it.
+  constexpr size_t kFaultAround = size_t{64} << 10;
+  const size_t begin = (offset - std::min(offset, kFaultAround)) / kPage * kPage;
+  const size_t end =
+      std::min(round_up(offset + range.size() + kFaultAround, kPage), reservation_.size());
+  madvise(reservation_.data() + begin, end - begin, MADV_DONTNEED);
+}
+
+Digest MappedFile::digest(std::span<const std::byte> range) const {
+  return digest_in_chunks(range, [&](std::span<const std::byte> chunk) { release_pages(chunk); });
+}
+
+Digest digest_in_chunks(std::span<const std::byte> bytes,
+                        FunctionRef<void(std::span<const std::byte>)> after_chunk) {
+  constexpr size_t kChunkBytes = size_t{4} << 20;
+  Digest digest;
+  for (size_t at = 0; at < bytes.size(); at += kChunkBytes) {
+    const auto chunk = bytes.subspan(at, std::min(kChunkBytes, bytes.size() - at));
+    digest = digest.with_bytes(chunk.data(), chunk.size());
+    after_chunk(chunk);
+  }
+  return digest;
 }
 
 }  // namespace keel::core

@@ -5,6 +5,9 @@
 #include <span>
 #include <string>
 
+#include "weights/base/function_ref.h"
+#include "weights/file_stamp.h"
+
 namespace keel::core {
 
 // A read-only mapping of part of a file, followed by at least kTailPadding readable bytes.
@@ -19,11 +22,32 @@ class MappedFile {
 
   std::span<const std::byte> bytes() const { return bytes_; }
 
+  // The file as it was when it was mapped.
+  const FileStamp& stamp() const { return stamp_; }
+  // Stands for the path or the file, and the range in it, whatever their contents.
+  const Digest& location() const { return location_; }
+
+  // Gives back the pages of a range that will not be read soon. It stays readable. A range outside
+  // the mapping is ignored.
+  void release_pages(std::span<const std::byte> range) const;
+  // Reads everything, but keeps little of it resident.
+  Digest digest(std::span<const std::byte> range) const;
+
  private:
   void map(int descriptor, uint64_t offset, uint64_t length, const std::string& name);
 
   std::span<std::byte> reservation_;
   std::span<const std::byte> bytes_;
+  FileStamp stamp_;
+  Digest location_;
 };
+
+// What MappedFile::digest gives for the same bytes. `after_chunk` is told each part once it is
+// read.
+Digest digest_in_chunks(std::span<const std::byte> bytes,
+                        FunctionRef<void(std::span<const std::byte>)> after_chunk);
+inline Digest digest_in_chunks(std::span<const std::byte> bytes) {
+  return digest_in_chunks(bytes, [](std::span<const std::byte>) {});
+}
 
 }  // namespace keel::core

@@ -1,10 +1,13 @@
 #include "weights/weight_cache.h"
 
+#include <atomic>
+#include <cstring>
 #include <mutex>
 #include <unordered_map>
 #include <utility>
 
 #include "weights/base/trace.h"
+#include "weights/disk_cache.h"
 
 namespace keel::core {
 
@@ -18,59 +21,108 @@ struct WeightCache::Store {
     std::weak_ptr<const std::byte> memory;
     std::shared_ptr<const std::byte> kept;
     size_t bytes = 0;
+    bool is_mapped = false;
   };
 
-  // Resizing folds new constants without end, so the records of freed ones must go too.
-  void forget_freed_entries() {
-    if (entries.size() < next_sweep) return;
-    std::erase_if(entries, [](const auto& item) { return item.second.memory.expired(); });
-    next_sweep = 2 * entries.size() + 1;
+  Weights find(const Digest& key) {
+    if (const auto found = entries.find(key); found != entries.end()) {
+      if (auto memory = found->second.memory.lock())
+        return {std::move(memory), found->second.bytes};
+    }
+    const Weights stored = disk != nullptr ? disk->find(key) : Weights{};
+    return stored ? record(key, stored, true, true) : stored;
+  }
+
+  // Takes `content` unless the entry is mapped. Only its first `bytes` are the entry's.
+  Weights insert(const Digest& key, Kind kind, Buffer& content, size_t bytes) {
+    if (Weights earlier = find(key)) return earlier;
+    if (disk != nullptr) {
+      has_news = true;
+      if (const Weights mapped = disk->add(key, {content.data(), bytes}))
+        return record(key, mapped, true, true);
+    }
+    Buffer own = content.size() == bytes ? std::move(content) : copy_of(content, bytes);
+    return record(key, Weights::adopt(std::move(own)), kind == Kind::kPacked, false);
+  }
+
+  static Buffer copy_of(const Buffer& content, size_t bytes) {
+    Buffer copy(bytes);
+    std::memcpy(copy.data(), content.data(), bytes);
+    return copy;
+  }
+
+  Weights record(const Digest& key, const Weights& weights, bool keep, bool is_mapped) {
+    // Resizing folds new constants without end, so the records of freed ones must go too.
+    if (entries.size() >= next_sweep) {
+      std::erase_if(entries, [](const auto& item) { return item.second.memory.expired(); });
+      next_sweep = 2 * entries.size() + 1;
+    }
+    entries[key] = {weights.memory, keep ? weights.memory : nullptr, weights.bytes, is_mapped};
+    return weights;
   }
 
   mutable std::mutex mutex;
   std::unordered_map<Digest, Entry, Digest::Hash> entries;
   size_t next_sweep = 0;
+  std::unique_ptr<DiskCache> disk;
+  std::atomic<bool> has_news = false;
+  // Entries on their way to the disk pass through one buffer, whose pages are faulted in only once.
+  Buffer staging;
 };
 
 WeightCache::WeightCache() : store_(std::make_unique<Store>()) {}
 
 WeightCache::~WeightCache() = default;
 
+void WeightCache::attach(std::unique_ptr<DiskCache> disk) { store_->disk = std::move(disk); }
+
+void WeightCache::publish() {
+  if (!store_->has_news) return;
+  const std::scoped_lock lock(store_->mutex);
+  store_->has_news = false;
+  store_->staging = {};
+  store_->disk->publish();
+}
+
 Weights WeightCache::find(const Digest& key) {
   const std::scoped_lock lock(store_->mutex);
-  const auto found = store_->entries.find(key);
-  if (found == store_->entries.end()) return {};
-  Weights weights{found->second.memory.lock(), found->second.bytes};
+  Weights weights = store_->find(key);
   if (weights) trace_instant("weights", "hit", weights.bytes);
   return weights;
 }
 
 Weights WeightCache::insert(const Digest& key, Kind kind, Buffer content) {
-  Weights fresh = Weights::adopt(std::move(content));
   const std::scoped_lock lock(store_->mutex);
-  store_->forget_freed_entries();
-  Store::Entry& entry = store_->entries[key];
-  if (auto earlier = entry.memory.lock()) return {std::move(earlier), entry.bytes};
-  entry = {fresh.memory, kind == Kind::kPacked ? fresh.memory : nullptr, fresh.bytes};
-  return fresh;
+  return store_->insert(key, kind, content, content.size());
 }
 
 Weights WeightCache::find_or_create(const Digest& key, Kind kind, size_t bytes,
                                     FunctionRef<void(std::byte*)> fill) {
   if (Weights found = find(key)) return found;
   const TraceZone zone("weights", kind == Kind::kPacked ? "pack" : "fold");
-  Buffer content(bytes);
+  std::unique_lock lock(store_->mutex);
+  Buffer content = std::move(store_->staging);
+  lock.unlock();
+  if (content.data() == nullptr || content.size() < bytes) {
+    content = {};
+    content = Buffer(bytes);
+  }
   fill(content.data());
-  return insert(key, kind, std::move(content));
+  lock.lock();
+  Weights weights = store_->insert(key, kind, content, bytes);
+  if (store_->has_news) store_->staging = std::move(content);
+  return weights;
 }
 
-size_t WeightCache::bytes() const {
+WeightCache::Usage WeightCache::usage() const {
   const std::scoped_lock lock(store_->mutex);
-  size_t total = 0;
+  Usage usage;
   for (const auto& [key, entry] : store_->entries) {
-    if (!entry.memory.expired()) total += entry.bytes;
+    if (entry.memory.expired()) continue;
+    usage.bytes += entry.bytes;
+    if (entry.is_mapped) usage.mapped_bytes += entry.bytes;
   }
-  return total;
+  return usage;
 }
 
 }  // namespace keel::core

@@ -10,6 +10,8 @@
 
 namespace keel::core {
 
+class DiskCache;
+
 // Immutable bytes that never move, aligned to kAlignment and followed by kTailPadding.
 struct Weights {
   std::shared_ptr<const std::byte> memory;
@@ -41,6 +43,11 @@ class WeightCache {
   WeightCache(const WeightCache&) = delete;
   WeightCache& operator=(const WeightCache&) = delete;
 
+  // Also looks for entries there, and puts new ones there. Call it before any other function.
+  void attach(std::unique_ptr<DiskCache> disk);
+  // Makes the new entries visible to other processes. It is cheap when there are none.
+  void publish();
+
   // Empty on a miss.
   Weights find(const Digest& key);
   // Returns the entry for `key`, which is an earlier one if another thread was first.
@@ -49,7 +56,11 @@ class WeightCache {
   Weights find_or_create(const Digest& key, Kind kind, size_t bytes,
                          FunctionRef<void(std::byte*)> fill);
 
-  size_t bytes() const;
+  struct Usage {
+    size_t bytes = 0;
+    size_t mapped_bytes = 0;  // Of those.
+  };
+  Usage usage() const;
 
  private:
   struct Store;

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy.typing as npt
+from ai_edge_litert import compiled_model
 
 import keel
 from support import litert
@@ -24,6 +25,7 @@ KEEL = "Keel"
 KEEL_WITHOUT_JIT = "Keel without JIT"
 LITERT_XNNPACK = "LiteRT with XNNPACK"
 LITERT_BUILTIN = "LiteRT without XNNPACK"
+LITERT_CACHED = "LiteRT with its weight cache"
 ONNX_RUNTIME = "ONNX Runtime"
 OPENVINO = "OpenVINO"
 
@@ -36,6 +38,7 @@ class Settings:
     threads: int
     kernels: Any = "auto"  # This and the next are Keel's alone.
     disabled_optimizations: str = ""
+    cache_dir: Path | None = None  # For packed weights: Keel's, and LITERT_CACHED's.
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,9 @@ class Engine:
 
 
 def _keel(folder: Path, inputs: Arrays, settings: Settings) -> Engine:
-    runner = keel.Runner(keel.Model(folder / "model.tflite"), **vars(settings))
+    options = dict(vars(settings))
+    model = keel.Model(folder / "model.tflite", cache_dir=options.pop("cache_dir"))
+    runner = keel.Runner(model, **options)
     for index, value in enumerate(inputs):
         runner.set_input(index, value)
     runner.prepare()
@@ -61,6 +66,18 @@ def _litert(folder: Path, inputs: Arrays, settings: Settings, *, xnnpack: bool) 
     runner = litert.interpreter(folder / "model.tflite", xnnpack=xnnpack, threads=settings.threads)
     litert.set_inputs(runner, inputs)
     return Engine(runner.invoke, lambda: litert.outputs(runner))
+
+
+def _litert_cached(folder: Path, inputs: Arrays, settings: Settings) -> Engine:
+    """Only the wheel's CompiledModel takes a weight cache. Its outputs are not read."""
+    options = compiled_model.Options.create()
+    options.cpu_options.num_threads = settings.threads
+    options.cpu_options.xnnpack_weight_cache_path = f"{settings.cache_dir}/litert.cache"
+    model = compiled_model.CompiledModel.from_file(str(folder / "model.tflite"), options=options)
+    buffers, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
+    for buffer, value in zip(buffers, inputs, strict=True):
+        buffer.write(value)
+    return Engine(functools.partial(model.run_by_index, 0, buffers, outputs), list)
 
 
 def _onnx_runtime(folder: Path, inputs: Arrays, settings: Settings) -> Engine:
@@ -108,6 +125,7 @@ ENGINES: dict[str, Callable[[Path, Arrays, Settings], Engine]] = {
     KEEL_WITHOUT_JIT: _keel_without_jit,
     LITERT_XNNPACK: functools.partial(_litert, xnnpack=True),
     LITERT_BUILTIN: functools.partial(_litert, xnnpack=False),
+    LITERT_CACHED: _litert_cached,
     ONNX_RUNTIME: _onnx_runtime,
     OPENVINO: _openvino,
 }

@@ -28,17 +28,17 @@ def _blocks(report: Record) -> Iterator[str]:
         yield f"## {suite.capitalize()}, {threads} thread{'s' * (threads != 1)}"
         if suite == "graphs":
             yield "Load time and peak memory are net of each runtime's own on an empty model."
-            yield _table([_graph_row(model) for model in models])
+            yield table([_graph_row(model) for model in models])
             continue
         if any(model["flops"] for model in models):
             yield f"Measured FMA peak: {report['peak_gflops'][str(threads)]:.0f} GFLOP/s."
-        yield _table([_model_row(model, report) for model in models])
+        yield table([_model_row(model, report) for model in models])
     if report["scaling"]:
         yield "## Keel at ten times the operators"
-        yield _table([_scaling_row(entry) for entry in report["scaling"]])
+        yield table([_scaling_row(entry) for entry in report["scaling"]])
     if report["means"]:
         yield "## Geometric means"
-        yield _table([_mean_row(mean) for mean in report["means"]])
+        yield table([_mean_row(mean) for mean in report["means"]])
     notes = dict.fromkeys(
         f"- {entry['name']}, {engine}: {_plain(problem)}"
         for entry in report["models"] + report["scaling"]
@@ -113,7 +113,7 @@ def _mean_row(mean: Record) -> dict[str, str]:
     }
 
 
-def _table(rows: list[dict[str, str]]) -> str:
+def table(rows: list[dict[str, str]]) -> str:
     headings = list(
         dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row)
     )

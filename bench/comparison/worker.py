@@ -38,6 +38,8 @@ class FirstRun:
     peak_bytes: int  # Of the whole process, through loading and one run.
     generated_kernels: int
     outputs: Arrays
+    result_seconds: float  # From the start of loading to the end of the first run.
+    anonymous_bytes: int  # Resident after that run.
 
 
 @dataclass(frozen=True)
@@ -96,9 +98,19 @@ def _serve(pipe: Connection, name: str, folder: Path, settings: Settings) -> Non
         engine = ENGINES[name](folder, inputs, settings)
         loaded = time.perf_counter()
         engine.invoke()
-        warm_up = time.perf_counter() - loaded < _LONGEST_WARM_UP_SECONDS
-        peak = _peak_bytes()
-        pipe.send(FirstRun(loaded - start, peak, keel.code_cache_info().misses, engine.outputs()))
+        finished = time.perf_counter()
+        warm_up = finished - loaded < _LONGEST_WARM_UP_SECONDS
+        peak, anonymous = _status_bytes("VmHWM"), _status_bytes("RssAnon")
+        pipe.send(
+            FirstRun(
+                loaded - start,
+                peak,
+                keel.code_cache_info().misses,
+                engine.outputs(),
+                finished - start,
+                anonymous,
+            )
+        )
         while True:
             turn = _take_turn(engine.invoke, pipe.recv(), warm_up)
             warm_up = turn.best_seconds < _LONGEST_WARM_UP_SECONDS
@@ -121,6 +133,6 @@ def _take_turn(invoke: Callable[[], object], seconds: float, warm_up: bool) -> T
             return Turn(statistics.median(times), min(times))
 
 
-def _peak_bytes() -> int:
-    kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+def _status_bytes(field: str) -> int:
+    kilobytes = re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
     return 1024 * int(kilobytes[0])

@@ -162,6 +162,11 @@ typedef struct keel_model_options {
   /* Open the model for inspection even if it needs operators that are not available. Creating a
    * runner then reports them. */
   bool allow_unavailable_operators;
+  /* A folder in which to keep packed weights between launches; NULL for none. It is made if it is
+   * missing. Nothing that goes wrong with it is an error: the weights are then packed in memory. */
+  const char* cache_directory;
+  /* The most that Keel's files in that folder may hold; 0 for 2 GiB. */
+  uint64_t cache_budget_bytes;
 } keel_model_options;
 
 /* Maps the file, which must not be changed in place while the model lives. */
@@ -239,6 +244,27 @@ KEEL_API keel_status keel_model_metadata(const keel_model* model, size_t index, 
 /* Looks in `subgraph` first, then in the others. Fails if the name is missing or ambiguous. */
 KEEL_API keel_status keel_model_find_tensor(const keel_model* model, const char* name,
                                             int32_t subgraph, keel_id* id);
+
+/* ---- The weight cache ------------------------------------------------------------------------ */
+
+/* Valid during the callback alone. Later versions may append fields. */
+typedef struct keel_cache_file {
+  const char* name;
+  uint64_t bytes;
+  uint64_t entry_count;
+  int64_t last_used; /* In seconds since 1970. */
+  uint32_t version;  /* Of its format; 0 if even that cannot be read. */
+  bool is_damaged;
+} keel_cache_file;
+
+/* Visits each file of packed weights in a cache folder, the most recently used first. With `verify`
+ * every byte is checked, and a damaged file is rebuilt when it is next needed. */
+KEEL_API keel_status keel_weight_cache_list(const char* directory, bool verify,
+                                            void (*visit)(void* user_data,
+                                                          const keel_cache_file* file),
+                                            void* user_data);
+/* Removes Keel's own files from a cache folder. Models that are open go on working. */
+KEEL_API keel_status keel_weight_cache_clear(const char* directory);
 
 /* ---- Workspaces ------------------------------------------------------------------------------ */
 
@@ -361,11 +387,12 @@ KEEL_API keel_status keel_runner_reset(keel_runner* runner);
 
 typedef struct keel_memory_usage {
   size_t struct_size;
-  size_t weight_bytes;    /* Packed and folded weights, shared by the model's runners. */
-  size_t workspace_bytes; /* Shared by the workspace's runners. */
-  size_t code_bytes;      /* Generated code, shared by the process. */
-  size_t plan_bytes;      /* This runner's plans. */
-  size_t tensor_bytes;    /* This runner's inputs, outputs and state. */
+  size_t weight_bytes;        /* Packed and folded weights, shared by the model's runners. */
+  size_t workspace_bytes;     /* Shared by the workspace's runners. */
+  size_t code_bytes;          /* Generated code, shared by the process. */
+  size_t plan_bytes;          /* This runner's plans. */
+  size_t tensor_bytes;        /* This runner's inputs, outputs and state. */
+  size_t mapped_weight_bytes; /* The part of `weight_bytes` that is mapped from the cache folder. */
 } keel_memory_usage;
 
 KEEL_API keel_status keel_runner_memory(const keel_runner* runner, keel_memory_usage* usage);

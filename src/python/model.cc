@@ -58,36 +58,39 @@ keel_status run_custom_operator(void* function, keel_custom_call* call) {
   }
 }
 
-// The functions of `operators` are borrowed, so that the collector sees cycles through them.
+// The functions of the custom operators are borrowed, so that the collector sees cycles through
+// them.
 template <typename Open>
-Model open_model(const nb::dict& operators, bool allow_unavailable, Open open) {
+Model open_model(const nb::dict& options, Open open) {
   std::vector<keel_custom_operator> table;
-  for (const auto [name, function] : operators) {
+  for (const auto [name, function] : nb::cast<nb::dict>(options["operators"])) {
     table.push_back({nb::cast<nb::bytes>(name).c_str(), run_custom_operator, function.ptr()});
   }
+  const nb::object folder = options["cache_dir"];
+  const ModelOptions opened{
+      .custom_operators = table.data(),
+      .custom_operator_count = table.size(),
+      .allow_unavailable_operators = nb::cast<bool>(options["allow_unavailable"]),
+      .cache_directory = folder.is_none() ? nullptr : nb::cast<nb::bytes>(folder).c_str(),
+      .cache_budget_bytes = nb::cast<uint64_t>(options["cache_budget"])};
   const nb::gil_scoped_release unlocked;
-  return open(ModelOptions{.custom_operators = table.data(),
-                           .custom_operator_count = table.size(),
-                           .allow_unavailable_operators = allow_unavailable});
+  return open(opened);
 }
 
-Model open_path(const nb::bytes& path, const nb::dict& operators, bool allow_unavailable) {
+Model open_path(const nb::bytes& path, const nb::dict& options) {
   const std::string name = path.c_str();
-  return open_model(operators, allow_unavailable,
-                    [&](const ModelOptions& options) { return Model(name, options); });
+  return open_model(options, [&](const ModelOptions& opened) { return Model(name, opened); });
 }
 
-Model open_bytes(const nb::bytes& content, const nb::dict& operators, bool allow_unavailable) {
+Model open_bytes(const nb::bytes& content, const nb::dict& options) {
   const std::span bytes(static_cast<const std::byte*>(content.data()), content.size());
-  return open_model(operators, allow_unavailable, [&](const ModelOptions& options) {
-    return Model::from_buffer(bytes, options);
-  });
+  return open_model(options,
+                    [&](const ModelOptions& opened) { return Model::from_buffer(bytes, opened); });
 }
 
-Model open_descriptor(int descriptor, uint64_t offset, uint64_t length, const nb::dict& operators,
-                      bool allow_unavailable) {
-  return open_model(operators, allow_unavailable, [&](const ModelOptions& options) {
-    return Model::from_descriptor(descriptor, offset, length, options);
+Model open_descriptor(int descriptor, uint64_t offset, uint64_t length, const nb::dict& options) {
+  return open_model(options, [&](const ModelOptions& opened) {
+    return Model::from_descriptor(descriptor, offset, length, opened);
   });
 }
 

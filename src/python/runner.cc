@@ -158,6 +158,7 @@ nb::dict memory(GuardedRunner& self) {
   fields["code_bytes"] = usage.code_bytes;
   fields["plan_bytes"] = usage.plan_bytes;
   fields["tensor_bytes"] = usage.tensor_bytes;
+  fields["mapped_weight_bytes"] = usage.mapped_weight_bytes;
   return fields;
 }
 

@@ -132,6 +132,9 @@ std::unique_ptr<StagePlan> Frame::plan_stage(size_t begin) {
     for (const Buffer& output : outputs) buffers.push_back(output.data());
     run_once(KernelRegistry::instance().create_fallback(resources.request(node)), node, buffers,
              resources);
+    for (size_t i = 0; i < node.input_count(); ++i) {
+      if (node.has_input(i)) resources.model.release_pages(node.input(i));
+    }
   };
   ConstantFolder folder(evaluate, resources.model.weights(), resources.model.file().bytes().size());
   const bool folds = resources.optimizations.enabled("constant-folding");

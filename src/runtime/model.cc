@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "src/runtime/packing_environment.h"
+#include "weights/disk_cache.h"
+
 namespace keel::core {
 namespace {
 
@@ -31,6 +34,19 @@ Model::Model(std::unique_ptr<MappedFile>&& mapping, std::span<const std::byte> b
                   .is_padded = mapping_ != nullptr})) {
   if (!program_.unavailable.empty() && !options.allow_unavailable_operators) {
     fail(KEEL_UNSUPPORTED, program_.unavailable);
+  }
+  if (options.cache_directory == nullptr) return;
+  if (const std::optional<Digest> environment = packing_environment()) {
+    weights_.attach(
+        DiskCache::open({options.cache_directory, options.cache_budget_bytes, *environment},
+                        file_.bytes(), mapping_.get()));
+  }
+}
+
+void Model::release_pages(const Value& constant) const {
+  constexpr size_t kSmallestWorthACall = size_t{16} << 10;
+  if (mapping_ != nullptr && constant.bytes() >= kSmallestWorthACall) {
+    mapping_->release_pages({constant.data, constant.bytes()});
   }
 }
 

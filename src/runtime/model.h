@@ -24,6 +24,9 @@ class Model {
   const Program& program() const { return program_; }
   WeightCache& weights() const { return weights_; }
 
+  // Says that a constant has been packed or folded, so that the file's pages for it can go.
+  void release_pages(const Value& constant) const;
+
   // These throw for what does not exist.
   void require_subgraph(int64_t subgraph) const;
   keel_tensor_info tensor_info(keel_id id) const;

@@ -176,6 +176,7 @@ void PlanBuilder::release_packed_constants(const Node& node, uint64_t packed_inp
     if ((packed_inputs & input_bit(i)) == 0 || node.inputs[i] == ValueId::kNone) continue;
     Value& value = graph_[node.inputs[i]];
     if (value.is_constant() && --readers_[index_of(node.inputs[i])] == 0) {
+      resources_.model.release_pages(value);
       value.data = nullptr;
       value.constant = nullptr;
     }

@@ -81,6 +81,7 @@ void Runner::execute(const keel_run_options& options, Recorder* recorder,
   executor_->resources().recorder = recorder;
   try {
     work();
+    model_->weights().publish();
   } catch (const Error& error) {
     // Shapes that do not fit together are the model's fault only if it chose them all.
     if (error.status() != KEEL_INVALID_MODEL) throw;
@@ -157,10 +158,12 @@ Profile Runner::profile() const {
 
 keel_memory_usage Runner::memory() const {
   const std::scoped_lock lock(state_->mutex);
-  keel_memory_usage usage{.weight_bytes = model_->weights().bytes(),
+  const WeightCache::Usage weights = model_->weights().usage();
+  keel_memory_usage usage{.weight_bytes = weights.bytes,
                           .workspace_bytes = workspace_->bytes(),
                           .code_bytes = CodeCache::instance().bytes(),
-                          .tensor_bytes = state_->bytes()};
+                          .tensor_bytes = state_->bytes(),
+                          .mapped_weight_bytes = weights.mapped_bytes};
   executor_->add_memory_usage(usage);
   return usage;
 }

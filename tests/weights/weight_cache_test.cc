@@ -21,7 +21,7 @@ TEST(WeightCache, PacksEachKeyOnceAndKeepsIt) {
   EXPECT_NE(filled(cache, 2, WeightCache::Kind::kPacked, fills).data(), first);
   EXPECT_EQ(filled(cache, 1, WeightCache::Kind::kPacked, fills).data(), first);
   EXPECT_EQ(fills, 2);
-  EXPECT_EQ(cache.bytes(), 200U);
+  EXPECT_EQ(cache.usage().bytes, 200U);
   EXPECT_EQ(reinterpret_cast<uintptr_t>(first) % kAlignment, 0U);
 }
 
@@ -31,10 +31,10 @@ TEST(WeightCache, KeepsAFoldedConstantOnlyWhileItIsInUse) {
   {
     const Weights held = filled(cache, 1, WeightCache::Kind::kFolded, fills);
     EXPECT_EQ(filled(cache, 1, WeightCache::Kind::kFolded, fills).data(), held.data());
-    EXPECT_EQ(cache.bytes(), 100U);
+    EXPECT_EQ(cache.usage().bytes, 100U);
   }
   EXPECT_EQ(fills, 1);
-  EXPECT_EQ(cache.bytes(), 0U);
+  EXPECT_EQ(cache.usage().bytes, 0U);
 }
 
 }  // namespace

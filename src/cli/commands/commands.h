@@ -15,6 +15,7 @@ Command inspect_command();
 Command eval_command();
 Command merge_command();
 Command compare_command();
+Command cache_command();
 
 // In the order of the help.
 std::vector<Command> all_commands();

@@ -22,7 +22,6 @@ Runner make_runner(const Model& model, const Arguments& arguments,
                    const std::vector<keel_id>& extra_outputs) {
   const std::string signature = arguments.text("--signature");
   const std::string disabled = join(arguments.all("--disable"), ",");
-  if (arguments.has("--cache-dir")) note("--cache-dir has no effect: weights are cached in memory");
   return Runner(model, {.signature = arguments.has("--signature") ? signature.c_str() : nullptr,
                         .threads = static_cast<int32_t>(arguments.integer("--threads", 0, 0, 1024)),
                         .kernels = static_cast<keel_kernels>(
@@ -46,11 +45,16 @@ OptionGroup runner_options() {
            {"--disable", "NAME,...", disable_help(), true},
            {"--timeout", "SECONDS", "Fail a run that takes longer"},
            {"--memory-limit", "SIZE", "Fail if intermediate tensors need more, such as 64M"},
-           {"--cache-dir", "DIR", "Where to keep packed weights between launches"}}};
+           {"--cache-dir", "DIR", "Where to keep packed weights between launches"},
+           {"--cache-budget", "SIZE", "The most that the cache may hold (default: 2G)"}}};
 }
 
 Model open_model(const Arguments& arguments, const ModelOptions& options) {
-  return Model(arguments.required("MODEL"), options);
+  const std::string folder = arguments.text("--cache-dir");
+  ModelOptions cached = options;
+  cached.cache_directory = arguments.has("--cache-dir") ? folder.c_str() : nullptr;
+  cached.cache_budget_bytes = arguments.byte_count("--cache-budget");
+  return Model(arguments.required("MODEL"), cached);
 }
 
 int32_t selected_subgraph(const Model& model, const Arguments& arguments) {

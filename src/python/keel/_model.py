@@ -27,6 +27,7 @@ class Model:
 
     `source` is a path or the file's bytes. A file is mapped, and must not be changed in place while
     the model lives. `allow_unavailable_operators` opens a model for inspection that cannot run.
+    `cache_dir` keeps packed weights between launches, in at most `cache_budget` bytes (0 for 2 GiB).
     """
 
     _file: tuple[str, tuple[int, int] | None] | None = None  # Its path, size and time.
@@ -37,8 +38,10 @@ class Model:
         *,
         custom_operators: Mapping[str, CustomOperator] | None = None,
         allow_unavailable_operators: bool = False,
+        cache_dir: str | os.PathLike[str] | None = None,
+        cache_budget: int = 0,
     ) -> None:
-        self._configure(custom_operators, allow_unavailable_operators)
+        self._configure(custom_operators, allow_unavailable_operators, cache_dir, cache_budget)
         if isinstance(source, bytes | bytearray | memoryview):
             self._open(_native.Model.open_bytes, bytes(source))
             return
@@ -55,10 +58,12 @@ class Model:
         *,
         custom_operators: Mapping[str, CustomOperator] | None = None,
         allow_unavailable_operators: bool = False,
+        cache_dir: str | os.PathLike[str] | None = None,
+        cache_budget: int = 0,
     ) -> "Model":
         """Maps `length` bytes from `offset` (0 for the rest), such as a member of an archive."""
         model = cls.__new__(cls)
-        model._configure(custom_operators, allow_unavailable_operators)
+        model._configure(custom_operators, allow_unavailable_operators, cache_dir, cache_budget)
         model._open(_native.Model.open_descriptor, descriptor, offset, length)
         return model
 
@@ -92,24 +97,41 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         """A file is pickled as its path, so that the processes of a pool share its pages."""
         source, stamp = self._file or (self.content(), None)
-        return _unpickle, (source, stamp, self._custom_operators, self._allow_unavailable)
+        return _unpickle, (source, stamp, self._arguments)
 
     def _configure(
-        self, custom_operators: Mapping[str, CustomOperator] | None, allow_unavailable: bool
+        self,
+        custom_operators: Mapping[str, CustomOperator] | None,
+        allow_unavailable: bool,
+        cache_dir: str | os.PathLike[str] | None,
+        cache_budget: int,
     ) -> None:
-        self._custom_operators = dict(custom_operators or {})
-        self._allow_unavailable = bool(allow_unavailable)
-        for name, function in self._custom_operators.items():
+        functions = dict(custom_operators or {})
+        for name, function in functions.items():
             if not callable(function):
                 raise InvalidArgumentError(f"the custom operator {name!r} is not callable")
-        # The native model only borrows these.
-        self._callbacks = {
-            c_string(name): functools.partial(call_operator, function)
-            for name, function in self._custom_operators.items()
+        if not 0 <= cache_budget < 2**64:
+            raise InvalidArgumentError(f"the cache budget is {cache_budget}, which is no size")
+        folder = None if cache_dir is None else os.path.abspath(cache_dir)
+        self._arguments = {
+            "custom_operators": functions,
+            "allow_unavailable_operators": allow_unavailable,
+            "cache_dir": folder,
+            "cache_budget": cache_budget,
+        }
+        self._options = {
+            # The native model only borrows these.
+            "operators": {
+                c_string(name): functools.partial(call_operator, function)
+                for name, function in functions.items()
+            },
+            "allow_unavailable": bool(allow_unavailable),
+            "cache_dir": None if folder is None else c_string(folder),
+            "cache_budget": cache_budget,
         }
 
     def _open(self, opener: Callable[..., _native.Model], *source: object) -> None:
-        self._native = opener(*source, self._callbacks, self._allow_unavailable)
+        self._native = opener(*source, self._options)
 
     def _tensor_id(self, key: TensorKey, subgraph: int) -> Id:
         if isinstance(key, str):
@@ -135,11 +157,8 @@ def _stamp(path: str) -> tuple[int, int] | None:
 def _unpickle(
     source: str | bytes,
     stamp: tuple[int, int] | None,
-    custom_operators: Mapping[str, CustomOperator],
-    allow_unavailable: bool,
+    arguments: Mapping[str, Any],
 ) -> Model:
     if isinstance(source, str) and _stamp(source) != stamp:
         raise FileError(f"{source!r} has changed or gone since the model was opened")
-    return Model(
-        source, custom_operators=custom_operators, allow_unavailable_operators=allow_unavailable
-    )
+    return Model(source, **arguments)

@@ -3,7 +3,6 @@ from typing import Any, TypeAlias
 
 _Fields: TypeAlias = dict[str, Any]
 _Id: TypeAlias = tuple[int, int]
-_Operators: TypeAlias = Mapping[bytes, Callable[..., Any]]
 _Tensor: TypeAlias = tuple[int, tuple[int, ...], Any]
 
 VERSION: str
@@ -13,12 +12,12 @@ TYPE_NAMES: tuple[str, ...]
 
 class Model:
     @staticmethod
-    def open_path(path: bytes, operators: _Operators, allow_unavailable: bool, /) -> Model: ...
+    def open_path(path: bytes, options: _Fields, /) -> Model: ...
     @staticmethod
-    def open_bytes(content: bytes, operators: _Operators, allow_unavailable: bool, /) -> Model: ...
+    def open_bytes(content: bytes, options: _Fields, /) -> Model: ...
     @staticmethod
     def open_descriptor(
-        descriptor: int, offset: int, length: int, operators: _Operators, allow_unavailable: bool, /
+        descriptor: int, offset: int, length: int, options: _Fields, /
     ) -> Model: ...
     def content(self) -> bytes: ...
     def description(self) -> str: ...

@@ -78,6 +78,7 @@ class MemoryUsage:
     code_bytes: int
     plan_bytes: int
     tensor_bytes: int
+    mapped_weight_bytes: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,283 @@
+"""The cache folder never gives a wrong answer or an error, and heals itself."""
+
+import json
+import os
+import random
+import resource
+import signal
+import struct
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+import keel
+from support import graphs
+from support.builder import Graph
+from support.tolerance import assert_close
+
+
+def network(seed=0, width=256, layers=3):
+    """Two signatures, of large and small, half-precision and float weights."""
+    g = Graph(seed)
+    y = g.input(g.random((2, width)))
+    for _ in range(layers):
+        y = g.op("FULLY_CONNECTED", [y, g.const(g.random((width, width)) / width**0.5)])
+    half = g.op("DEQUANTIZE", [g.const(g.random((40, width), "float16"))], dtype="float32")
+    g.returns(g.op("FULLY_CONNECTED", [y, half])).signature("first")
+    other = g.subgraph()
+    weights = other.const(g.random((64, width)))
+    other.returns(other.op("FULLY_CONNECTED", [other.parameter((2, width)), weights])).signature(
+        "second"
+    )
+    return g.build(), g.feeds
+
+
+class App:
+    def __init__(self, folder, name="app", cache=None, **parameters):
+        self.folder, self.cache = folder / name, cache or folder / "cache"
+        self.model = self.folder / "model.tflite"
+        self.install(**parameters)
+
+    def install(self, **parameters):
+        content, self.inputs = network(**parameters)
+        graphs.write(self.folder, content, self.inputs)
+
+    def launch(self, source=None, budget=0, **options):
+        """Checks a run against one without a cache. Says whether all weights came from there."""
+        model = keel.Model(source or self.model, cache_dir=self.cache, cache_budget=budget)
+        runner = keel.Runner(model, threads=1, **options)
+        outputs = runner.run(self.inputs)
+        assert_close(
+            outputs, keel.Runner(keel.Model(self.model), threads=1, **options).run(self.inputs)
+        )
+        memory = runner.memory()
+        return memory.mapped_weight_bytes == memory.weight_bytes > 0
+
+    def command(self, program, output):
+        return [program, "run", self.model, "--input", self.folder / "input_0.npy", "--threads=1",
+                "--cache-dir", self.cache, "--output-dir", self.folder / output]  # fmt: skip
+
+    def check_output(self, output):
+        expected = keel.Runner(keel.Model(self.model), threads=1).run(self.inputs)
+        assert_close([np.load(self.folder / output / "output_0.npy")], expected)
+
+    def files(self, suffix="weights"):
+        return sorted(self.cache.glob(f"keel-*.{suffix}"))
+
+
+@pytest.fixture
+def app(tmp_path):
+    return App(tmp_path)
+
+
+@pytest.mark.parametrize("choice", ["auto", "xnnpack"])
+def test_the_second_launch_hits(app, choice):
+    assert [app.launch(kernels=choice) for _ in range(3)] == [False, True, True]
+    assert app.launch(app.model.read_bytes(), kernels=choice)
+    assert len(app.files()) == 1
+
+
+def test_a_warm_start_neither_packs_nor_hashes(app):
+    time.sleep(0.05)  # A file that has only just been written is hashed again.
+    app.launch()
+    names = []
+    with keel.trace(lambda event: names.append(event.name)):
+        keel.Runner(keel.Model(app.model, cache_dir=app.cache), threads=1).prepare()
+    assert "hit" in names
+    assert not {"pack", "hash the model", "verify the cache"} & set(names)
+
+
+@pytest.mark.parametrize("choice", ["auto", "xnnpack"])
+def test_the_corpus_gives_the_same_bits_cold_and_warm(corpus_model, choice, tmp_path):
+    if corpus_model.entry["expect"] == "refusal":
+        pytest.skip("it does not run")
+    plain, cold, warm = (
+        keel.Runner(keel.Model(corpus_model.path, cache_dir=folder), kernels=choice, threads=1).run(
+            corpus_model.inputs()
+        )
+        for folder in (None, tmp_path, tmp_path)
+    )
+    assert_close(cold, plain)
+    assert_close(warm, plain)
+
+
+def test_another_signature_adds_its_entries(app):
+    assert [app.launch(signature=key) for key in ("first", "second") * 2] == [
+        False,
+        False,
+        True,
+        True,
+    ]
+
+
+def test_a_model_changed_under_the_same_name_size_and_time(app):
+    time.sleep(0.05)
+    app.launch()
+    before, content = app.model.stat(), bytearray(app.model.read_bytes())
+    content[len(content) // 8 * 4 + 2] ^= 0x40  # One weight.
+    with app.model.open("r+b") as file:
+        file.write(content)
+    os.utime(app.model, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert [app.launch(), app.launch()] == [False, True]
+    assert len(app.files()) == 1
+
+
+def damage(path, rng):
+    content, before = bytearray(path.read_bytes()), path.stat()
+    size = len(content)
+    at = rng.choice(
+        [
+            rng.randrange(size),
+            rng.randrange(min(size, 64)),
+            size - 1 - rng.randrange(min(size, 200)),
+        ]
+    )
+    how = rng.choice(["cut", "zero", "flip"])
+    if how == "cut":
+        del content[at:]
+    elif how == "zero" and any(content[at : at + 4096]):
+        content[at : at + 4096] = bytes(len(content[at : at + 4096]))
+    else:
+        content[at] ^= 1 << rng.randrange(8)
+    with path.open("r+b") as file:
+        file.write(content)
+        file.truncate()
+    if rng.random() < 0.5:
+        time.sleep(0.011)  # Past the tick in which the file was made.
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_damaged_files_are_rebuilt(app, summarize):
+    rng = random.Random(0)
+    app.launch()
+    for _ in range(200):
+        damage(app.files()[0], rng)
+        assert [app.launch(), app.launch()] == [False, True]
+    for suffix in ("seal", "model") * 10:
+        damage(app.files(suffix)[0], rng)
+        time.sleep(0.03)
+        assert app.launch()
+    summarize("weight cache: 220 damaged files survived")
+
+
+def test_a_kill_while_writing_leaves_nothing_wrong(tmp_path, keel_program, full, summarize):
+    app, rng = App(tmp_path, width=1024), random.Random(0)
+    wanted, kills = 200 if full else 10, 0
+    for _ in range(20 * wanted):
+        for path in app.files():
+            path.unlink()
+        child = subprocess.Popen(app.command(keel_program, "killed"))
+        while not app.files("partial") and child.poll() is None:
+            time.sleep(0.0002)
+        time.sleep(rng.uniform(0, 0.008))
+        child.kill()
+        was_writing = child.wait() == -signal.SIGKILL and bool(app.files("partial"))
+        assert [app.launch(), app.launch()][1]
+        assert not app.files("partial")
+        kills += was_writing
+        if kills == wanted:
+            break
+    assert kills == wanted
+    summarize(f"weight cache: {kills} kills while writing survived")
+
+
+def test_eight_processes_at_once(tmp_path, keel_program):
+    app = App(tmp_path, width=1024)
+    for _ in range(2):
+        children = [subprocess.Popen(app.command(keel_program, f"out{i}")) for i in range(8)]
+        assert [child.wait() for child in children] == [0] * 8
+        for i in range(8):
+            app.check_output(f"out{i}")
+    assert len(app.files()) == 1
+    assert app.launch()
+
+
+def test_a_full_disk(app, keel_program):
+    def limit_files():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
+
+    subprocess.run(app.command(keel_program, "out"), preexec_fn=limit_files, check=True)
+    app.check_output("out")
+    assert not app.files() + app.files("partial")
+    assert [app.launch(), app.launch()] == [False, True]
+
+
+def test_a_folder_that_cannot_be_written_or_made(app, keel_program):
+    def read_only_run():
+        app.cache.chmod(0o555)
+        # Root may write anywhere unless it gives up that capability.
+        plain = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+        subprocess.run([*plain, *app.command(keel_program, "out")], check=True)
+        app.cache.chmod(0o755)
+        app.check_output("out")
+
+    app.cache.mkdir()
+    read_only_run()
+    assert not list(app.cache.iterdir())
+    app.launch()
+    app.files("seal")[0].unlink()
+    read_only_run()
+    app.cache = app.model / "not a folder"
+    assert not app.launch()
+
+
+def test_the_budget_evicts_the_least_recently_used(tmp_path):
+    a, b, c = (App(tmp_path, name, seed=seed) for seed, name in enumerate("abc"))
+    a.launch()
+    budget = int(2.5 * a.files()[0].stat().st_size)
+    for each in (b, a, c):
+        time.sleep(0.02)
+        each.launch(budget=budget)
+    assert [each.launch(budget=budget) for each in (a, c, b)] == [True, True, False]
+    assert not a.launch(budget=300_000)
+    assert 0 < sum(path.stat().st_size for path in a.files()) <= 300_000
+
+
+def test_the_cache_command_touches_only_its_own_files(app, run_keel):
+    def command(action, status=0):
+        return json.loads(
+            run_keel("cache", action, "--cache-dir", app.cache, "--json", status=status).stdout
+        )
+
+    app.launch()
+    others = [
+        app.cache / name for name in ("notes.txt", "keel-mine.weights", f"keel-{'0' * 32}.txt")
+    ]
+    for path in others:
+        path.write_text("mine")
+    assert [(file["name"], file["version"]) for file in command("list")["files"]] == [
+        (app.files()[0].name, 1)
+    ]
+    assert command("verify")["damaged"] == 0
+    with app.files()[0].open("r+b") as file:
+        file.seek(1000)
+        file.write(b"rot")
+    assert (command("list")["damaged"], command("verify", status=1)["damaged"]) == (0, 1)
+    command("clear")
+    assert sorted(app.cache.iterdir()) == sorted(others)
+    run_keel("cache", "list", "--cache-dir", app.cache / "missing", status=2)
+
+
+def test_the_format_is_as_documented(app):
+    app.launch()
+    content = app.files()[0].read_bytes()
+    magic, version, _, index, count = struct.unpack_from("<8sIIQQ", content)
+    assert (magic, version, len(content)) == (b"KEELWGTS", 1, index + 48 * count)
+    end = 64
+    for _, offset, size, _ in struct.iter_unpack("<16sQQ16s", content[index:]):
+        assert offset == end
+        end += -(-(size + 64) // 64) * 64
+    assert end == index
+
+
+def test_runners_of_one_model_and_workspace_hold_one_copy(corpus):
+    model, workspace = keel.Model(corpus["objectron_cup"].path), keel.Workspace()
+    runners = [keel.Runner(model, workspace=workspace, threads=1) for _ in range(8)]
+    runners[0].prepare()
+    one = runners[0].memory()
+    for runner in runners:
+        runner.prepare()
+    assert runners[-1].memory() == one

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace keel::core {
+
+// An open file, or none if opening failed. It follows no link and never waits on a pipe.
+class Descriptor {
+ public:
+  Descriptor(const std::string& path, int flags)
+      : number_(open(path.c_str(), flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0644)) {}
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  explicit operator bool() const { return number_ >= 0; }
+  int number() const { return number_; }
+
+  // Each says whether all the bytes went through.
+  bool read_at(uint64_t offset, void* data, size_t bytes) const {
+    return pread(number_, data, bytes, static_cast<off_t>(offset)) == static_cast<ssize_t>(bytes);
+  }
+  bool write_at(uint64_t offset, const void* data, size_t bytes) const {
+    for (size_t done = 0; done < bytes;) {
+      const ssize_t count = pwrite(number_, static_cast<const char*>(data) + done, bytes - done,
+                                   static_cast<off_t>(offset + done));
+      if (count <= 0 && errno != EINTR) return false;
+      if (count > 0) done += static_cast<size_t>(count);
+    }
+    return true;
+  }
+
+ private:
+  int number_;
+};
+
+}  // namespace keel::core

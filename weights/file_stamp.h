@@ -1,0 +1,22 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+
+#include "weights/base/digest.h"
+
+namespace keel::core {
+
+// What the system records of a file. Any write changes it, and no program can set it back, so an
+// equal stamp means unchanged contents.
+struct FileStamp {
+  FileStamp() = default;
+  FileStamp(const struct stat& status, uint64_t offset, uint64_t length);
+
+  Digest digest;
+  // False for a file so fresh that another write could fall in the same tick of its clock.
+  bool is_settled = false;
+};
+
+}  // namespace keel::core
