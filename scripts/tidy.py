@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 BUILD = Path("build")
-TIDY = "clang-tidy-19"
+TIDY = "clang-tidy-22"  # The first that skips system headers, which makes it several times faster.
 
 
 def included_files(wanted: set[Path]) -> dict[Path, set[Path]]:

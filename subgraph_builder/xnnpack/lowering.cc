@@ -103,19 +103,13 @@ void batch_matmul(const NodeView& node, SubgraphWriter& writer) {
       transposed ? XNN_FLAG_TRANSPOSE_B : 0));
 }
 
-void pool(const NodeView& node, SubgraphWriter& writer) {
+void max_pool(const NodeView& node, SubgraphWriter& writer) {
   const PoolGeometry g = pool_geometry(node);
   const auto& [h, w] = std::tie(g.height, g.width);
   const auto [min, max] = node.activation();
-  if (node.op() == Op::MAX_POOL_2D) {
-    check_xnn(xnn_define_max_pooling_2d(writer.handle(), h.pad_before, w.pad_after, h.pad_after,
-                                        w.pad_before, h.taps, w.taps, h.stride, w.stride, 1, 1, min,
-                                        max, writer.input(0), writer.output(), 0));
-  } else {
-    check_xnn(xnn_define_average_pooling_2d(writer.handle(), h.pad_before, w.pad_after, h.pad_after,
-                                            w.pad_before, h.taps, w.taps, h.stride, w.stride, min,
-                                            max, writer.input(0), writer.output(), 0));
-  }
+  check_xnn(xnn_define_max_pooling_2d(writer.handle(), h.pad_before, w.pad_after, h.pad_after,
+                                      w.pad_before, h.taps, w.taps, h.stride, w.stride, 1, 1, min,
+                                      max, writer.input(0), writer.output(), 0));
 }
 
 void resize_bilinear(const NodeView& node, SubgraphWriter& writer) {
@@ -214,8 +208,7 @@ LoweredNode lower_node(const NodeView& node, SubgraphWriter& writer) {
     case Op::TRANSPOSE_CONV: return transposed_convolution(node, writer);
     case Op::FULLY_CONNECTED: return fully_connected(node, writer);
     case Op::BATCH_MATMUL: batch_matmul(node, writer); return {};
-    case Op::AVERAGE_POOL_2D:
-    case Op::MAX_POOL_2D: pool(node, writer); return {};
+    case Op::MAX_POOL_2D: max_pool(node, writer); return {};
     case Op::RESIZE_BILINEAR: resize_bilinear(node, writer); return {};
     case Op::MEAN:
     case Op::SUM: reduction(node, writer); return {};

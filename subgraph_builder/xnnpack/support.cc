@@ -26,6 +26,7 @@ constexpr int64_t kWidestTile = 32;
 
 constexpr Objection kTypes = "XNNPACK does not take these types";
 constexpr Objection kScales = "the quantization scales are outside XNNPACK's range";
+constexpr Objection kFloatPools = "XNNPACK's float pools turn NaN into an infinity";
 constexpr Objection kWindow = "XNNPACK mishandles this window";
 
 bool is_float(const Value& value) { return value.type == DType::kFloat32; }
@@ -132,14 +133,14 @@ Objection batch_matmul(const NodeView& node) {
   return is_float(node.input(1)) ? float_only(node) : kTypes;
 }
 
-Objection pool(const NodeView& node) {
+Objection max_pool(const NodeView& node) {
   const PoolGeometry g = pool_geometry(node);
   const auto is_regular = [](const WindowGeometry& window) {
     return is_tame(window) && window.stride <= window.taps;
   };
   if (g.height.taps * g.width.taps == 1 || !is_regular(g.height) || !is_regular(g.width))
     return kWindow;
-  return node.op() == Op::MAX_POOL_2D ? float_or_8_bit(node) : float_only(node);
+  return is_float(node.input(0)) ? kFloatPools : float_or_8_bit(node);
 }
 
 Objection resize_bilinear(const NodeView& node) {
@@ -217,8 +218,7 @@ Rule rule_for(Op op) {
     case Op::TRANSPOSE_CONV: return transposed_convolution;
     case Op::FULLY_CONNECTED: return fully_connected;
     case Op::BATCH_MATMUL: return batch_matmul;
-    case Op::AVERAGE_POOL_2D:
-    case Op::MAX_POOL_2D: return pool;
+    case Op::MAX_POOL_2D: return max_pool;
     case Op::RESIZE_BILINEAR: return resize_bilinear;
     case Op::SOFTMAX: return softmax;
     case Op::MEAN:
@@ -254,6 +254,7 @@ Rule rule_for(Op op) {
 
 Objection why_no_rule(Op op) {
   switch (op) {
+    case Op::AVERAGE_POOL_2D: return kFloatPools;
     case Op::GELU:
     case Op::HARD_SWISH:
     case Op::LOG:

@@ -134,9 +134,16 @@ def test_same_padding_with_a_stride_larger_than_the_window():
     on_xnnpack(
         g.build([g.op("CONV_2D", [x, g.const(g.random((3, 2, 2, 2)))], **strided(4))]), g.feeds
     )
-    for pool in ("AVERAGE_POOL_2D", "MAX_POOL_2D"):
-        g = Graph()
-        declined(g.build([g.op(pool, [g.input(x.data)], **window(2, 4))]), g.feeds, "window")
+    g = Graph()
+    x = g.input(g.random((1, 8, 8, 2), "int8"), quant=Quant(0.1))
+    declined(g.build([g.op("MAX_POOL_2D", [x], **window(2, 4))]), g.feeds, "window")
+
+
+@pytest.mark.parametrize("pool", ["AVERAGE_POOL_2D", "MAX_POOL_2D"])
+def test_float_pools_keep_nan(pool):
+    g = Graph()
+    x = g.input(np.float32([1, NAN, 2, 3]).reshape(1, 2, 2, 1))
+    declined(g.build([g.op(pool, [x], **window(2, 2))]), g.feeds, "NaN")
 
 
 def test_a_kernel_larger_than_its_input():
