@@ -8,8 +8,7 @@ from support.builder import Graph
 from support.tolerance import Tolerance, assert_close
 
 
-# XNNPACK's own pools, which run only if they are asked for, turn NaN into an infinity.
-@pytest.mark.parametrize("kernels", ["auto", "reference"])
+@pytest.mark.parametrize("kernels", ["auto", "xnnpack", "reference"])
 @pytest.mark.parametrize("op", POOLS)
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("channels", [3, 19])
