@@ -27,7 +27,7 @@ def network(seed=0, width=256, layers=3):
     half = g.op("DEQUANTIZE", [g.const(g.random((40, width), "float16"))], dtype="float32")
     g.returns(g.op("FULLY_CONNECTED", [y, half])).signature("first")
     other = g.subgraph()
-    weights = other.const(g.random((64, width)))
+    weights = other.const(g.random((32, width)))
     other.returns(other.op("FULLY_CONNECTED", [other.parameter((2, width)), weights])).signature(
         "second"
     )
@@ -45,7 +45,10 @@ class App:
         graphs.write(self.folder, content, self.inputs)
 
     def launch(self, source=None, budget=0, **options):
-        """Checks a run against one without a cache. Says whether all weights came from there."""
+        """Checks a run against one without a cache. Says whether all weights came from there.
+
+        Small entries are mapped only from the launch after the one that packed them.
+        """
         model = keel.Model(source or self.model, cache_dir=self.cache, cache_budget=budget)
         runner = keel.Runner(model, threads=1, **options)
         outputs = runner.run(self.inputs)
@@ -82,9 +85,9 @@ def test_the_second_launch_hits(app, choice):
 def test_a_warm_start_neither_packs_nor_hashes(app):
     time.sleep(0.05)  # A file that has only just been written is hashed again.
     app.launch()
-    names = []
-    with keel.trace(lambda event: names.append(event.name)):
+    with keel.trace() as events:
         keel.Runner(keel.Model(app.model, cache_dir=app.cache), threads=1).prepare()
+    names = [event.name for event in events]
     assert "hit" in names
     assert not {"pack", "hash the model", "verify the cache"} & set(names)
 
