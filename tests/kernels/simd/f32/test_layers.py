@@ -2,10 +2,10 @@
 
 import itertools
 
-import keel
 import numpy as np
 import pytest
 
+import keel
 from support.builder import Graph
 from support.tolerance import Tolerance, assert_close
 
