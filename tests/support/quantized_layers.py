@@ -19,7 +19,10 @@ def image(g, shape, dtype):
     """An input. Floats lie on 256 steps from bound to bound, so that quantizing loses nothing."""
     if dtype != "float32":
         return g.input(g.random(shape, dtype), quant=encoding(g, dtype, 0.02))
-    steps = g.random(shape, "uint8").reshape(shape[0], -1)
+    steps = g.random(shape, "uint8")
+    if shape[-1] > 1:
+        steps[..., 0], steps[..., -1] = 0, 255
+    steps = steps.reshape(shape[0], -1)
     steps[:, 0], steps[:, -1] = 0, 255
     zero_points, scales = g.random((shape[0], 1), "uint8"), g.random((shape[0], 1), low=1) / 100
     return g.input(((steps.astype(dtype) - zero_points) * scales).reshape(shape))

@@ -46,7 +46,7 @@ bool is_too_narrow(const NodeView& node, const ConvGeometry& g) {
   const int64_t columns = g.output_channels / g.groups;
   if (node.output().elements() / g.output_channels <= kFewRows) return false;
   if (node.input(0).type == DType::kFloat32) {
-    return columns < (node.op() == Op::FULLY_CONNECTED ? 32 : 8);
+    return columns < (is_pointwise(g) ? 32 : 8);
   }
   if (g.groups > 1) return columns == 1;
   return columns < 8 && node.input(1).elements() / columns >= 512;

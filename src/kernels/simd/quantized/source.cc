@@ -15,20 +15,25 @@ int64_t padded_size(const WindowGeometry& axis) {
   return axis.pad_before + axis.input + axis.pad_after;
 }
 
-bool is_pointwise(const WindowGeometry& axis) {
-  return axis.taps == 1 && axis.stride == 1 && !axis.is_padded();
-}
-
-// Joins the lines of a pointwise convolution, and its images if they share an encoding.
-ConvGeometry join_lines(ConvGeometry g, bool join_images) {
-  if (!is_pointwise(g.height) || !is_pointwise(g.width)) return g;
-  g.width.input *= std::exchange(g.height.input, 1) * (join_images ? std::exchange(g.batch, 1) : 1);
-  g.width.output = g.width.input;
-  g.height.output = 1;
+// A pointwise convolution sees only a list of pixels. Bytes are then one long line. Floats become
+// images of one pixel, so that each gets the finest encoding.
+ConvGeometry list_pixels(ConvGeometry g, bool are_floats) {
+  if (!is_pointwise(g)) return g;
+  const int64_t pixels = g.batch * g.height.input * g.width.input;
+  g.batch = are_floats ? pixels : 1;
+  g.height.input = g.height.output = 1;
+  g.width.input = g.width.output = are_floats ? 1 : pixels;
   return g;
 }
 
 }  // namespace
+
+bool is_pointwise(const ConvGeometry& g) {
+  const auto is_point = [](const WindowGeometry& axis) {
+    return axis.taps == 1 && axis.stride == 1 && !axis.is_padded();
+  };
+  return is_point(g.height) && is_point(g.width);
+}
 
 ConvGeometry along_lines(ConvGeometry g) {
   if (g.width.input == 1 && g.width.taps == 1 && !g.width.is_padded()) std::swap(g.height, g.width);
@@ -44,7 +49,7 @@ bool Source::accepts(const ConvGeometry& g) {
 }
 
 Source::Source(const Value& input, const ConvGeometry& geometry, ScratchLayout& scratch)
-    : geometry_(join_lines(along_lines(geometry), input.type != DType::kFloat32)),
+    : geometry_(list_pixels(along_lines(geometry), input.type == DType::kFloat32)),
       type_(input.type),
       encoding_(Encoding::of(input).value_or(Encoding{})),
       pixel_bytes_(geometry.input_channels * (type_ == DType::kInt16 ? 2 : 1)),

@@ -35,6 +35,7 @@ def test_random_convolution(dtype, seed):
     g = Graph(seed)
     pick = lambda *values: values[g.rng.integers(len(values))]  # noqa: E731
     groups, depth, columns = pick(1, 1, 1, 3), pick(1, 3, 5, 16, 37), pick(12, 16, 24, 70)
+    columns += 24 if dtype == "float32" else 0  # Narrower ones may be left to XNNPACK.
     x = image(g, (pick(1, 2), pick(9, 14, 33), pick(9, 10, 40), groups * depth), dtype)
     y = layer(
         g,
@@ -70,6 +71,12 @@ def test_convolution_along_the_height(dtype):
 def test_one_row_and_few_columns(dtype, columns):
     g = Graph()
     check_product(g, layer(g, "FULLY_CONNECTED", image(g, (1, 600), dtype), (columns, 600)))
+
+
+def test_pointwise_convolution_quantizes_each_pixel_apart():
+    g = Graph()
+    pixels = image(Graph(), (35, 20), "float32").data
+    check_product(g, layer(g, "CONV_2D", g.input(pixels.reshape(1, 5, 7, 20)), (40, 1, 1, 20)))
 
 
 def test_depthwise_of_one_channel():
