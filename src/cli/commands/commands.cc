@@ -14,6 +14,8 @@ std::vector<Command> all_commands() {
       merge_command(),
       compare_command(),
       cache_command(),
+      probe_command(),
+      check_command(),
   };
   // clang-format on
 }

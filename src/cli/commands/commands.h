@@ -16,6 +16,8 @@ Command eval_command();
 Command merge_command();
 Command compare_command();
 Command cache_command();
+Command probe_command();
+Command check_command();
 
 // In the order of the help.
 std::vector<Command> all_commands();

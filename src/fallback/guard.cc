@@ -1,0 +1,101 @@
+#include "src/fallback/guard.h"
+
+#include <utility>
+
+namespace keel::core {
+namespace {
+
+// Past this, the CPU catches up, so that an endless sequence does not take endless memory.
+constexpr size_t kLargestBacklog = size_t{16} << 20;
+
+}  // namespace
+
+Guard::Guard(const std::shared_ptr<const Model>& model, std::shared_ptr<Workspace> workspace,
+             const keel_guard_options& options, const keel_runner_options& runner_options,
+             const keel_accelerator* accelerator)
+    : cpu_(model, std::move(workspace), nullptr, runner_options),
+      is_stateful_(is_stateful(*model)),
+      trial_(model, options, runner_options, accelerator) {
+  for (size_t i = 0; i < model->file().subgraph_count(); ++i) {
+    operator_count_ += model->file().operator_count(static_cast<int32_t>(i));
+  }
+}
+
+void Guard::run(std::span<const keel_tensor> inputs, const keel_run_options& options) {
+  // An input may be an output of the latest run, so those live until this one is over.
+  const std::optional<Tensors> previous = std::exchange(accelerated_outputs_, std::nullopt);
+  set_inputs(cpu_, inputs);  // The driver never sees what does not fit the model.
+  if (sequence_ == Sequence::kOnCpu || !trial_.can_serve(inputs)) {
+    run_on_cpu(inputs, options);
+    return;
+  }
+  try {
+    run_on_accelerator(inputs);
+  } catch (const Rejection& rejection) {
+    // A plain error may be the request's fault, as a bad index is. The CPU then fails too.
+    const bool is_surely_at_fault = rejection.failure != KEEL_FAILURE_RUN_ERROR;
+    if (is_surely_at_fault) trial_.revoke(rejection);
+    run_on_cpu(inputs, options);
+    if (!is_surely_at_fault) trial_.revoke(rejection);
+  }
+}
+
+void Guard::run_on_accelerator(std::span<const keel_tensor> inputs) {
+  auto request = std::make_shared<const Tensors>(inputs);
+  if (backlog_bytes_ > kLargestBacklog) catch_up();
+  accelerated_outputs_ = trial_.serve(request, is_stateful_ && sequence_ == Sequence::kNew);
+  if (!is_stateful_) return;
+  sequence_ = Sequence::kOnAccelerator;
+  backlog_bytes_ += request->bytes();
+  backlog_.push_back(std::move(request));
+}
+
+void Guard::run_on_cpu(std::span<const keel_tensor> inputs, const keel_run_options& options) {
+  if (sequence_ == Sequence::kOnAccelerator) {
+    catch_up();
+    set_inputs(cpu_, inputs);
+  }
+  if (is_stateful_) sequence_ = Sequence::kOnCpu;
+  cpu_.run(options);
+  trial_.offer_sample(cpu_);
+}
+
+void Guard::catch_up() {
+  backlog_bytes_ = 0;
+  for (const auto& request : std::exchange(backlog_, {})) {
+    set_inputs(cpu_, request->views());
+    cpu_.run({});
+  }
+}
+
+keel_tensor Guard::output(size_t index) const {
+  if (!accelerated_outputs_ || index >= output_count()) return cpu_.output(index);
+  return accelerated_outputs_->views()[index];
+}
+
+void Guard::reset() {
+  cpu_.reset();
+  sequence_ = Sequence::kNew;
+  backlog_.clear();
+  backlog_bytes_ = 0;
+}
+
+keel_guard_report Guard::report(double wait_seconds) {
+  reported_ = trial_.outcome(wait_seconds);
+  return {.verdict = reported_.verdict,
+          .failure = reported_.failure,
+          .status = reported_.status,
+          .remembered = reported_.remembered,
+          .accelerated = accelerated_outputs_.has_value(),
+          .exit_status = reported_.exit_status,
+          .signal = reported_.signal,
+          .compile_nanoseconds = reported_.compile_nanoseconds,
+          .accelerator_nanoseconds = reported_.accelerator_nanoseconds,
+          .cpu_nanoseconds = reported_.cpu_nanoseconds,
+          .peak_memory_bytes = reported_.peak_memory_bytes,
+          .operator_count = operator_count_,
+          .detail = reported_.detail.c_str(),
+          .log = reported_.log.c_str()};
+}
+
+}  // namespace keel::core

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "src/fallback/trial.h"
+
+namespace keel::core {
+
+// Sends each request to the CPU or to the accelerator. fallback.h documents each operation.
+class Guard {
+ public:
+  // As for Trial. `workspace` may be null.
+  Guard(const std::shared_ptr<const Model>& model, std::shared_ptr<Workspace> workspace,
+        const keel_guard_options& options, const keel_runner_options& runner_options,
+        const keel_accelerator* accelerator);
+
+  void run(std::span<const keel_tensor> inputs, const keel_run_options& options);
+  size_t output_count() const { return cpu_.ports().count(Ports::Side::kOutput); }
+  keel_tensor output(size_t index) const;
+  void reset();
+  keel_guard_report report(double wait_seconds);
+
+ private:
+  // Who holds the state of a stateful model. Without state, it is always kNew.
+  enum class Sequence : uint8_t { kNew, kOnCpu, kOnAccelerator };
+
+  void run_on_accelerator(std::span<const keel_tensor> inputs);
+  void run_on_cpu(std::span<const keel_tensor> inputs, const keel_run_options& options);
+  void catch_up();
+
+  Runner cpu_;
+  bool is_stateful_;
+  size_t operator_count_ = 0;
+  Sequence sequence_ = Sequence::kNew;
+  // The requests of this sequence that the CPU has not seen. It replays them to take over.
+  std::vector<std::shared_ptr<const Tensors>> backlog_;
+  size_t backlog_bytes_ = 0;
+  std::optional<Tensors> accelerated_outputs_;
+  Outcome reported_;
+  Trial trial_;
+};
+
+}  // namespace keel::core
