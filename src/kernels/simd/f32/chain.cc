@@ -209,8 +209,6 @@ Kernel make_chain(const KernelRequest& node, std::vector<Layer> layers) {
 bool xnnpack_is_faster(const Layer& layer) {
   const ConvGeometry& g = layer.geometry;
   switch (layer.kind) {
-    case LayerKind::kMaxPool:
-    case LayerKind::kAveragePool: return g.input_channels < 8;
     case LayerKind::kResize:  // Whole rows are blended, of which few pixels are then used.
       return g.width.output < g.width.input && g.height.output <= g.height.input;
     case LayerKind::kDepthwise: {

@@ -119,11 +119,11 @@ def test_pointwise_convolution_moves_before_a_resize():
     assert kernels_used(g, [y], disabled_optimizations="late-resize")[0] == "f32 resize"
 
 
-@pytest.mark.parametrize(("channels", "kernel"), [(3, "MAX_POOL_2D"), (16, "f32 max pool")])
-def test_xnnpack_keeps_pools_of_few_channels(channels, kernel):
+@pytest.mark.parametrize(("size", "kernel"), [(3, "RESIZE_BILINEAR"), (16, "f32 resize")])
+def test_xnnpack_keeps_resizes_that_shrink(size, kernel):
     g = Graph()
-    x = g.input(g.random((1, 8, 8, channels)))
-    assert kernels_used(g, [pool(g, "MAX_POOL_2D", x, 2, 2)]) == [kernel]
+    x = g.input(g.random((1, 8, 8, 16)))
+    assert kernels_used(g, [g.op("RESIZE_BILINEAR", [x, g.ints(size, size)])]) == [kernel]
 
 
 def residual_block(g, size):
