@@ -11,11 +11,12 @@ import json
 from collections import Counter
 from pathlib import Path
 
-import keel
 import numpy as np
 import numpy.typing as npt
 from distributed import Client, as_completed
 from PIL import Image, ImageOps
+
+import keel
 
 FILES_A_TASK = 256
 
@@ -30,7 +31,7 @@ def read_picture(path: Path, target: keel.TensorInfo) -> npt.NDArray[np.generic]
         return pixels
     if target.dtype == np.int8:
         return (pixels.astype(np.int16) - 128).astype(np.int8)
-    return (pixels / 127.5 - 1).astype(np.float32)
+    return np.asarray(pixels / 127.5 - 1, np.float32)
 
 
 def score(model: Path, samples: list[tuple[Path, int]]) -> Counter[str]:

@@ -12,7 +12,7 @@ NAMES = ["background", "tench, Tinca tinca", "caf\u00e9", "\u732b", "35 mm camer
 def names_from(run_keel, keel_json, save):
     """The label of each class, or with status 2 the message."""
 
-    def read(content, *flags, classes=len(NAMES), status=0):
+    def read(content, *flags, classes=5, status=0):
         g = Graph()
         model = save("m.tflite", g.build(g.parameter((1, classes))))
         scores = save("x.npy", -np.arange(classes, dtype=np.float32)[np.newaxis])

@@ -131,6 +131,7 @@ void print_result(const Result& result) {
   const bool has_elements = result.tensor.type() == KEEL_STRING || !values.empty();
   const size_t count = has_elements ? element_count(result.tensor.shape()) : 0;
   std::vector<std::string> shown;
+  shown.reserve(kValuesShown + 1);
   for (size_t i = 0; i < std::min(count, kValuesShown); ++i) {
     shown.push_back(format_element(result, values, i));
   }
