@@ -55,7 +55,8 @@ std::vector<Group> find_groups(const Graph& graph) {
     }
     if (is_candidate(node)) {
       const Digest bias = node.has_input(2) ? node.input(2).constant->identity : Digest{};
-      Group& group = by_key[node.input(1).constant->identity.with(std::array{bias.low, bias.high, uint64_t{++depth}})];
+      Group& group = by_key[node.input(1).constant->identity.with(
+          std::array{bias.low, bias.high, uint64_t{++depth}})];
       if (group.empty() || can_share({graph, graph.nodes[group[0]]}, node)) group.push_back(n);
     }
     for (const ValueId id : node.node().outputs) depths[index_of(id)] = depth;

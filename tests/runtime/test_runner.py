@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -143,12 +144,16 @@ def test_a_memory_limit_refuses_a_plan_before_it_takes_memory():
 
 def test_workers_sleep_between_runs():
     content, g = network(64)
+    others = set(Path("/proc/self/task").iterdir())
     runner = runner_for(content, threads=2)
     runner.run(g.feeds)
-    before = time.process_time()
-    time.sleep(0.05)
-    # A worker that spins burns tens of milliseconds before it gives up.
-    assert time.process_time() - before < 0.005
+    (worker,) = set(Path("/proc/self/task").iterdir()) - others
+    for _ in range(1000):
+        state = (worker / "stat").read_text().rpartition(") ")[2][0]
+        if state == "S":
+            break
+        time.sleep(0.01)
+    assert state == "S"
 
 
 def test_a_profile_accounts_for_every_operator_and_all_time():
