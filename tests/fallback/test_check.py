@@ -81,6 +81,11 @@ def test_constraints(check, entries, status):
     assert check(tanh_model(shape_signature=(-1, 4)), entries)["counts"] == {status: 1}
 
 
+def test_a_dynamic_shape_is_shown_as_such(check):
+    (flagged,) = check(tanh_model(shape_signature=(-1, 4)), [])["flagged"]
+    assert flagged["output"] == "float32[1,4] dynamic"
+
+
 def test_partitions_follow_the_data_and_not_the_files_order(check):
     g = Graph()
     x = g.parameter((4,))

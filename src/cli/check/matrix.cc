@@ -51,10 +51,14 @@ MatrixEntry read_entry(const Document& source, size_t position) {
 
 }  // namespace
 
+bool has_dynamic_shape(const keel_tensor_info& tensor) {
+  return tensor.shape_signature != nullptr &&
+         std::any_of(tensor.shape_signature, tensor.shape_signature + tensor.rank,
+                     [](int32_t size) { return size < 0; });
+}
+
 bool MatrixEntry::covers(const keel_tensor_info& tensor) const {
-  const bool is_dynamic = tensor.shape_signature != nullptr &&
-                          std::any_of(tensor.shape_signature, tensor.shape_signature + tensor.rank,
-                                      [](int32_t size) { return size < 0; });
+  const bool is_dynamic = has_dynamic_shape(tensor);
   const auto rank = static_cast<int64_t>(tensor.rank);
   return (types.empty() || std::ranges::find(types, keel_type_name(tensor.type)) != types.end()) &&
          rank >= min_rank && rank <= max_rank && dynamic_shape.value_or(is_dynamic) == is_dynamic;

@@ -16,6 +16,8 @@ namespace keel::cli {
 inline constexpr std::string_view kDelegated = "delegated";
 inline constexpr std::string_view kIncorrect = "incorrect";
 
+bool has_dynamic_shape(const keel_tensor_info& tensor);
+
 struct RewriteHint {
   std::string symptom;
   std::string rewrite;

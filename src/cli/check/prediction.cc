@@ -31,6 +31,7 @@ OperatorPrediction predict_operator(const Model& model, keel_id id, const Matrix
   if (op.output_count != 0 && op.outputs[0] >= 0) {
     output = model.tensor({id.subgraph, op.outputs[0]});
     prediction.output = describe_tensor(output->type, {output->shape, output->rank});
+    if (has_dynamic_shape(*output)) prediction.output += " dynamic";
   }
   // Entries describe results. But what a backend cannot make, it may well not read either.
   const auto covers_input = [&](const MatrixEntry& entry) {
