@@ -41,7 +41,7 @@ Tensors::Tensors(std::span<const keel_tensor> tensors) {
 
 void* Tensors::hold(const void* data, size_t bytes) {
   const auto* first = static_cast<const std::byte*>(data);
-  bytes_ += bytes + sizeof(blocks_[0]);
+  bytes_ += bytes + sizeof(decltype(blocks_)::value_type);
   return blocks_.emplace_back(first, first + bytes).data();
 }
 

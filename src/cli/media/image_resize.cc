@@ -30,8 +30,8 @@ Taps taps_around(double centre, double step, int size, Filter filter) {
   if (filter == Filter::kNearest) return {std::min(static_cast<int>(centre), size - 1), {1}};
   const double width = std::max(step, 1.0);
   const double reach = (filter == Filter::kBicubic ? 2 : 1) * width;
-  Taps taps{std::max(static_cast<int>(centre - reach + 0.5), 0)};
-  const int end = std::min(static_cast<int>(centre + reach + 0.5), size);
+  Taps taps{std::max(static_cast<int>(std::floor(centre - reach + 0.5)), 0)};
+  const int end = std::min(static_cast<int>(std::floor(centre + reach + 0.5)), size);
   double sum = 0;
   for (int i = taps.first; i < end; ++i) {
     sum += taps.weights.emplace_back(weight_at(filter, std::abs(i + 0.5 - centre) / width));
