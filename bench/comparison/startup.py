@@ -114,7 +114,7 @@ def _sharing(folders: dict[str, Path]) -> Iterator[str]:
         one, eight = (
             pool.apply(_resident_bytes_of_runners, (folders["objectron_cup"], n)) for n in (1, 8)
         )
-    yield f"Eight runners of objectron_cup on one workspace take {eight / one:.2f} times the memory of one."
+    yield f"Eight runners of objectron_cup on one workspace take {eight / one:.2f} times one."
     shared, needs = keel.Workspace(), []
     for name in _SHARING_MODELS:
         for workspace in (shared, alone := keel.Workspace()):
@@ -122,7 +122,7 @@ def _sharing(folders: dict[str, Path]) -> Iterator[str]:
                 keel.Model(folders[name] / "model.tflite"), workspace=workspace, threads=1
             ).prepare()
         needs.append(alone.bytes)
-    yield f"{', '.join(_SHARING_MODELS)} need {needs} bytes of workspace apart, and {shared.bytes} together."
+    yield f"{', '.join(_SHARING_MODELS)} need workspaces of {needs} bytes; shared, {shared.bytes}."
 
 
 def main() -> None:
@@ -166,12 +166,10 @@ def main() -> None:
         if ours > theirs
     ]
     print(
-        f"\nOf {len(peaks)} corpus models, Keel's peak is above LiteRT's on: {', '.join(over) or 'none'}."
+        f"\nOf {len(peaks)} corpus models, Keel's peak is higher on: {', '.join(over) or 'none'}."
     )
     ratios = [ratio for folder in corpus.values() if (ratio := _workspace_over_live_peak(folder))]
-    print(
-        f"The workspace is {statistics.geometric_mean(ratios):.3f} times the peak of live tensors (geometric mean)."
-    )
+    print(f"Workspace over live peak, geometric mean: {statistics.geometric_mean(ratios):.3f}")
     print("\n".join(_sharing(corpus)))
 
 

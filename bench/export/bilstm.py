@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
+import samples
 import torch
 import transformers
-
-import samples
 from encoders import MINILM
 from float_model import FloatModel
 

@@ -1,5 +1,6 @@
 """Writes a float model's folder: both formats, the inputs and PyTorch's results."""
 
+from collections.abc import MutableSequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 import onnx
 import torch
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
 from float_model import FloatModel
 
 
@@ -49,7 +49,7 @@ def _file_order(path: Path) -> tuple[list[int], list[int]]:
     )
 
 
-def _permute(values: Any, order: list[int]) -> None:
+def _permute(values: MutableSequence[Any], order: list[int]) -> None:
     """Reorders a repeated protobuf field, which cannot be assigned to."""
     ordered = [values[position] for position in order]
     del values[:]

@@ -1,11 +1,10 @@
 """One decoding step of distilgpt2, with a fixed-size KV cache as inputs and outputs."""
 
+import samples
 import torch
 import transformers
-from litert_torch.generative.custom_ops.dynamic_update_slice import dynamic_update_slice
-
-import samples
 from float_model import FloatModel
+from litert_torch.generative.custom_ops.dynamic_update_slice import dynamic_update_slice
 
 SOURCE = "distilbert/distilgpt2"
 CACHE_LENGTH = 256

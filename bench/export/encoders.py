@@ -1,9 +1,8 @@
 """Pretrained text, image and audio encoders, as Transformers defines them."""
 
+import samples
 import torch
 import transformers
-
-import samples
 from float_model import FloatModel
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

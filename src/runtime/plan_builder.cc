@@ -172,10 +172,13 @@ void PlanBuilder::build_partition() {
 
 // A folded constant goes as soon as its last reader has packed it, so the two rarely add up.
 void PlanBuilder::release_packed_constants(const Node& node, uint64_t packed_inputs) {
-  for (size_t i = 0; i < node.inputs.size() && packed_inputs != 0; ++i) {
-    if ((packed_inputs & input_bit(i)) == 0 || node.inputs[i] == ValueId::kNone) continue;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] == ValueId::kNone || !graph_[node.inputs[i]].is_constant()) continue;
     Value& value = graph_[node.inputs[i]];
-    if (value.is_constant() && --readers_[index_of(node.inputs[i])] == 0) {
+    if ((packed_inputs & input_bit(i)) == 0) {
+      // A kernel may pack a constant and yet keep it for rare cases. Its pages come back if needed.
+      resources_.model.release_pages(value);
+    } else if (--readers_[index_of(node.inputs[i])] == 0) {
       resources_.model.release_pages(value);
       value.data = nullptr;
       value.constant = nullptr;

@@ -1,7 +1,6 @@
 """Short ways to run a model and to look at what happened."""
 
 import keel
-
 from support.tolerance import Tolerance, assert_close
 
 SUMS = Tolerance(relative=1e-5, of_largest=1e-5)

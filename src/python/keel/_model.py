@@ -27,7 +27,7 @@ class Model:
 
     `source` is a path or the file's bytes. A file is mapped, and must not be changed in place while
     the model lives. `allow_unavailable_operators` opens a model for inspection that cannot run.
-    `cache_dir` keeps packed weights between launches, in at most `cache_budget` bytes (0 for 2 GiB).
+    `cache_dir` keeps packed weights between launches, within `cache_budget` bytes (0: 2 GiB).
     """
 
     _file: tuple[str, tuple[int, int] | None] | None = None  # Its path, size and time.

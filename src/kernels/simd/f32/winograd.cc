@@ -29,7 +29,11 @@ int64_t choose_tile_size(const ConvGeometry& g) {
     return (size + 2) * (size + 2) * (count_tiles(g, size) + kRowsPerFetch);
   };
   const int64_t size = cost(4) < cost(2) ? 4 : 2;
-  return 5 * cost(size) < 4 * cost(1) ? size : 1;
+  // Larger filters come from main memory on each run, and cost more room than they save time.
+  constexpr int64_t kMostPackedFloats = 3 << 20;
+  const bool is_compact =
+      (size + 2) * (size + 2) * g.input_channels * g.output_channels <= kMostPackedFloats;
+  return is_compact && 5 * cost(size) < 4 * cost(1) ? size : 1;
 }
 
 int64_t odd_lines(int64_t floats) { return (ceil_div(floats, kLineFloats) | 1) * kLineFloats; }
