@@ -95,7 +95,7 @@ void find_idle_threads(ProfileReport& report, const ProfileReport& one_thread) {
     report.findings.push_back(
         {"threads",
          fmt::format(
-             "{} threads do not help: a run takes {}, and {} on one thread. Try --threads 1.",
+             "{} threads do not help enough: a run takes {}, and {} on one. Try --threads 1.",
              report.threads, format_duration(report.total_ms),
              format_duration(one_thread.total_ms)),
          report.total_ms - one_thread.total_ms / report.threads});
