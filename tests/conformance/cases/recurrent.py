@@ -10,8 +10,7 @@ from support.builder import Quant
 CLOSE = Tolerance(absolute=2e-5, of_largest=2e-5)
 # LiteRT rounds the input and the state to 8 bits in every step.
 HYBRID = Tolerance(absolute=0.02, of_largest=0.04)
-# A state that is one step apart goes on to move the steps after it.
-FED_BACK = Tolerance(steps=2)
+ONE_STEP = Tolerance(steps=1)
 
 LINEAR_CELL = Divergence("lstm-no-activation", "LiteRT reads stale memory in place of the cell.")
 MIXED_BATCH = Divergence(
@@ -34,7 +33,7 @@ class Weights:
 
     def __init__(self, g, kind, constant=True):
         self.g, self.kind, self.constant = g, kind, constant
-        self.tolerance = {"float": CLOSE, "integer": FED_BACK}.get(kind, HYBRID)
+        self.tolerance = {"float": CLOSE, "integer": ONE_STEP}.get(kind, HYBRID)
         # Against numpy. Keel's hybrid kernels keep up to 15 bits of the input.
         self.exact_tolerance = CLOSE if kind == "float" else Tolerance(absolute=3e-4)
 
@@ -133,7 +132,7 @@ def lstm(g, op, kind, features, sizes, time_major):
     y = g.op(op, inputs, quant=states[0].quant, intermediates=intermediates, **options)
     if kind == "integer" and batch > 1 and "peephole projection" in features:
         expected = run_lstm(x, weights, states, options, 3, norms, intermediates[4])
-        return Case(y, MIXED_BATCH, expected, Tolerance(steps=1), runs=3)
+        return Case(y, MIXED_BATCH, expected, ONE_STEP, runs=3)
     return Case(y, tolerance=make.tolerance, runs=3)
 
 
