@@ -8,7 +8,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(KEEL_BUILD_PYTHON AUTO CACHE STRING
       "Build the Python package: ON, OFF, or AUTO if the cache folder has an environment")
 endif()
-set(KEEL_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -22,14 +21,11 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 add_compile_options(-ffunction-sections -fdata-sections)
-if(KEEL_SANITIZE)
-  # Threads synchronise inside the dependencies too, so they are built with the same flags.
-  add_compile_options(-fsanitize=${KEEL_SANITIZE} -fno-sanitize-recover=all -gline-tables-only
-                      $<$<COMPILE_LANGUAGE:C>:-fno-sanitize=undefined>)
-  add_link_options(-fsanitize=${KEEL_SANITIZE})
-endif()
 
+include(cmake/Sanitizers.cmake)
+keel_instrument_dependencies()
 include(cmake/Dependencies.cmake)
+keel_instrument_own_code()
 include(cmake/KeelTargets.cmake)
 
 add_subdirectory(include)

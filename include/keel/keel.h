@@ -46,6 +46,10 @@ KEEL_API const char* keel_last_error(void);
 /* "major.minor.patch" */
 KEEL_API const char* keel_version(void);
 
+/* Keeps the whole process to an instruction set and those below it: "sse2", "sse4", "avx", "avx2"
+ * or "avx512" on x86-64, and "neon" on Arm. It fails once a model has been opened. */
+KEEL_API keel_status keel_limit_instruction_set(const char* name);
+
 /* ---- Tensors --------------------------------------------------------------------------------- */
 
 /* The numbers are those of the file format. Types under 8 bits are packed, low bits first. */
@@ -162,8 +166,9 @@ typedef struct keel_model_options {
   /* Open the model for inspection even if it needs operators that are not available. Creating a
    * runner then reports them. */
   bool allow_unavailable_operators;
-  /* A folder in which to keep packed weights between launches; NULL for none. It is made if it is
-   * missing. Nothing that goes wrong with it is an error: the weights are then packed in memory. */
+  /* A folder for packed weights and tuning records; NULL for none. It is made if it is missing.
+   * Nothing that goes wrong with it fails a load or a run: the weights are then packed in memory.
+   */
   const char* cache_directory;
   /* The most that Keel's files in that folder may hold; 0 for 2 GiB. */
   uint64_t cache_budget_bytes;
@@ -263,7 +268,7 @@ KEEL_API keel_status keel_weight_cache_list(const char* directory, bool verify,
                                             void (*visit)(void* user_data,
                                                           const keel_cache_file* file),
                                             void* user_data);
-/* Removes Keel's own files from a cache folder. Models that are open go on working. */
+/* Removes the files of packed weights from a cache folder. Models that are open go on working. */
 KEEL_API keel_status keel_weight_cache_clear(const char* directory);
 
 /* ---- Workspaces ------------------------------------------------------------------------------ */
@@ -289,6 +294,19 @@ typedef enum keel_kernels {
   KEEL_KERNELS_REFERENCE = 2 /* Plain kernels and no passes: slow, and a second opinion. */
 } keel_kernels;
 
+/* Whether the float32 products of a model may trade accuracy for speed. */
+typedef enum keel_precision {
+  KEEL_PRECISION_FULL = 0,        /* As the model declares. */
+  KEEL_PRECISION_BFLOAT16 = 1,    /* Where the CPU has instructions for it; otherwise full. */
+  KEEL_PRECISION_DYNAMIC_INT8 = 2 /* 8-bit weights, and inputs quantized on each run. */
+} keel_precision;
+
+/* Parameters for the kernels of one shape. docs/tuning.md lists them. */
+typedef struct keel_override {
+  const char* shape;      /* The `shape_key` of a step, or "*" for every step. */
+  const char* parameters; /* Such as "backend=keel,tile=3". */
+} keel_override;
+
 typedef struct keel_runner_options {
   size_t struct_size;
   const char* signature; /* NULL for subgraph 0. */
@@ -305,6 +323,10 @@ typedef struct keel_runner_options {
   const char* disabled_optimizations;
   /* The most bytes of intermediate tensors and outputs that a plan may need; 0 for no limit. */
   size_t memory_limit;
+  keel_precision precision;
+  /* They take precedence over tuning records, and a later one over an earlier one. */
+  const keel_override* overrides;
+  size_t override_count;
 } keel_runner_options;
 
 /* The name of each optimization that can be switched off, and NULL past the last. */
@@ -355,12 +377,13 @@ KEEL_API keel_status keel_runner_output(const keel_runner* runner, size_t index,
 typedef struct keel_binding {
   bool is_output;
   size_t index;
-  void* data; /* Aligned for the element type. Keel never writes to an input. */
+  void* data; /* Aligned for the element type. Keel writes to it only as an output. */
   size_t capacity;
 } keel_binding;
 
 /* Binds buffers for all later runs, each input at its current shape. Either all bindings take
- * effect or none does. An output may overlap no other buffer. Not for strings. */
+ * effect or none does. Not for strings. An output may overlap no other buffer, but it may have the
+ * very same as an input, which each run then replaces: a KV cache is updated in place that way. */
 KEEL_API keel_status keel_runner_bind(keel_runner* runner, const keel_binding* bindings,
                                       size_t count);
 
@@ -396,6 +419,32 @@ typedef struct keel_memory_usage {
 } keel_memory_usage;
 
 KEEL_API keel_status keel_runner_memory(const keel_runner* runner, keel_memory_usage* usage);
+
+/* ---- Tuning ---------------------------------------------------------------------------------- */
+
+/* Valid during the callback alone. Later versions may append fields. */
+typedef struct keel_tuning_trial {
+  const char* shape;
+  const char* parameters;
+  double speedup;   /* Over the shape's best parameters until then; 0 if there is no measurement. */
+  bool is_best;     /* They replace those. */
+  bool is_recalled; /* From an earlier call. Without a measurement, that call died trying them. */
+} keel_tuning_trial;
+
+typedef struct keel_tuning_options {
+  size_t struct_size;
+  double seconds_per_candidate; /* 0 for half a second. Slow models take a few runs regardless. */
+  bool restart;                 /* Measure again what earlier calls recorded for these shapes. */
+  void (*report)(void* user_data, const keel_tuning_trial* trial);
+  bool (*should_cancel)(void* user_data);
+  void* user_data;
+} keel_tuning_options;
+
+/* Measures other kernels and parameters for each shape of the model, on copies of the runner's
+ * inputs, and records the winners in the model's cache folder. Runners that are created later with
+ * that folder and as many threads use them. This runner is left as it is. */
+KEEL_API keel_status keel_runner_tune(const keel_runner* runner,
+                                      const keel_tuning_options* options);
 
 /* ---- The code cache -------------------------------------------------------------------------- */
 
@@ -475,6 +524,8 @@ typedef struct keel_step_info {
   const keel_tensor* inputs; /* Types and shapes; the data is NULL. */
   size_t output_count;
   const keel_tensor* outputs;
+  const char* shape_key;  /* What tuning records and overrides know the step by. */
+  const char* parameters; /* Those that they gave it; empty for the defaults. */
 } keel_step_info;
 
 /* The latest run, which must have had `profile` set. Steps are in order of first execution. */

@@ -50,6 +50,7 @@ Result receive(Function function, Arguments... arguments) {
 using ModelOptions = keel_model_options;
 using RunnerOptions = keel_runner_options;
 using RunOptions = keel_run_options;
+using TuningOptions = keel_tuning_options;
 
 struct Metadata {
   std::string_view name;
@@ -203,6 +204,10 @@ class Runner {
   }
   void cancel() const noexcept { keel_runner_cancel(get()); }
   void reset() { check(keel_runner_reset(get())); }
+  void tune(const TuningOptions& options = {}) const {
+    const auto sized = detail::sized(options);
+    check(keel_runner_tune(get(), &sized));
+  }
 
   Profile plan() { return Profile(detail::receive<keel_profile*>(keel_runner_plan, get())); }
   Profile profile() const {
@@ -221,6 +226,10 @@ class Runner {
 
   std::unique_ptr<keel_runner, Release> handle_;
 };
+
+inline void limit_instruction_set(const std::string& name) {
+  check(keel_limit_instruction_set(name.c_str()));
+}
 
 inline keel_code_cache_info code_cache_info() {
   return detail::query<keel_code_cache_info>(keel_code_cache_describe);

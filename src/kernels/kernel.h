@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "src/kernels/interrupt.h"
+#include "src/kernels/parameters.h"
 #include "src/kernels/thread_pool.h"
 #include "subgraph_builder/graph/node_view.h"
 #include "subgraph_builder/passes/optimizations.h"
@@ -47,6 +48,7 @@ struct Kernel {
   uint64_t packed_inputs = 0;
   // Inputs whose memory output 0 may take over, if it has their size and nothing reads them later.
   uint64_t overwritable_inputs = 0;
+  ParameterSet tunable = 0;  // Those of the request's parameters that would change this kernel.
 
   // False for a factory's "not this node".
   explicit operator bool() const { return static_cast<bool>(run); }
@@ -58,6 +60,7 @@ struct KernelRequest : NodeView {
   WeightCache& weights;  // Key an entry by a name for its layout and by fingerprint() of constants.
   ThreadPool& threads;   // The pool that will run the kernel. Packing may use it too.
   const Optimizations& optimizations;
+  Parameters parameters;
 };
 
 using KernelFactory = Kernel (*)(const KernelRequest&);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "src/kernels/parameters.h"
 #include "subgraph_builder/graph/graph.h"
 
 namespace keel::core {
@@ -16,6 +17,8 @@ struct StepOutline {
   const char* backend = nullptr;
   const char* reason = nullptr;
   uint64_t flops = 0;
+  Parameters parameters;
+  ParameterSet tunable = 0;
 };
 
 struct AllocationOutline {

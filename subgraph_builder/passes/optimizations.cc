@@ -23,11 +23,12 @@ constexpr const char* kNames[] = {
     "f32-layers",
     "f32-matmul",
     "in-place",
-    "late-resize",
     "jit",
-    "narrow-copies",
+    "late-resize",
     "moments",
+    "narrow-copies",
     "padding-fusion",
+    "product-batching",
     "quantized-add",
     "quantized-blocks",
     "quantized-depthwise",
@@ -35,9 +36,8 @@ constexpr const char* kNames[] = {
     "quantized-resampling",
     "simd",
     "transpose-bias",
-    "product-batching",
-    "simd",
     "transposes",
+    "tuning-records",
     "views",
     "winograd",
     "xnnpack",
@@ -58,7 +58,9 @@ const char* const* find_name(std::string_view name) {
 
 std::span<const char* const> optimization_names() { return kNames; }
 
-Optimizations::Optimizations(keel_kernels kernels, std::string_view disabled) : kernels_(kernels) {
+Optimizations::Optimizations(keel_kernels kernels, std::string_view disabled,
+                             keel_precision precision)
+    : kernels_(kernels), precision_(precision) {
   while (!disabled.empty()) {
     std::string_view name = disabled.substr(0, disabled.find(','));
     disabled.remove_prefix(std::min(name.size() + 1, disabled.size()));

@@ -16,9 +16,11 @@ class Optimizations {
  public:
   Optimizations() = default;
   // `disabled` has comma-separated names. Throws for one that is unknown.
-  Optimizations(keel_kernels kernels, std::string_view disabled);
+  Optimizations(keel_kernels kernels, std::string_view disabled,
+                keel_precision precision = KEEL_PRECISION_FULL);
 
   keel_kernels kernels() const { return kernels_; }
+  keel_precision precision() const { return precision_; }
   // Always false with reference kernels.
   bool enabled(std::string_view name) const {
     return kernels_ != KEEL_KERNELS_REFERENCE && (disabled_.empty() || !is_disabled(name));
@@ -28,6 +30,7 @@ class Optimizations {
   bool is_disabled(std::string_view name) const;
 
   keel_kernels kernels_ = KEEL_KERNELS_AUTO;
+  keel_precision precision_ = KEEL_PRECISION_FULL;
   std::vector<std::string_view> disabled_;
 };
 
