@@ -4,6 +4,7 @@ Suites:
   corpus    the corpus (../shared/corpus, or in $KEEL_SHARED), beside LiteRT
   exported  the models of bench/export/run, beside LiteRT and, in float32, the peers that
             bench/requirements.txt installs
+  precision the float32 ones of those in reduced precision, beside Keel in full
   graphs    stress graphs of thousands of operators, on one thread: also load time, peak memory,
             and how those grow
 
@@ -28,34 +29,35 @@ from comparison.results import Record
 from comparison.suites import Benchmark, StressGraph
 from comparison.worker import EngineError
 
-BUDGET_SECONDS = {"corpus": 1.0, "exported": 2.5, "graphs": 1.0}
+BUDGET_SECONDS = {"corpus": 1.0, "exported": 4.0, "precision": 2.0, "graphs": 1.0}
+MODELS = {
+    "corpus": suites.corpus,
+    "exported": suites.exported,
+    "precision": suites.reduced_precision,
+}
 
 
 class Comparison:
     def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
         self.arguments = arguments
-        self.scratch = scratch
         self.empty_model = scratch / "empty"
         suites.write_empty_model(self.empty_model)
         self.onnx_peers = [] if arguments.litert_only else list(filter(is_installed, ONNX_PEERS))
         self.models: list[Record] = []
         self.scaling: list[Record] = []
-        self.peak_gflops: dict[str, float] = {}
         self._empty_footprints: dict[str, measure.Footprint] = {}
 
     def run_models(self, suite: str, benchmarks: list[Benchmark]) -> None:
         for benchmark in benchmarks:
-            for threads in self.arguments.threads if self._is_wanted(benchmark.name) else ():
-                self._race(suite, benchmark, threads)
-                if benchmark.flops and str(threads) not in self.peak_gflops:
-                    self.peak_gflops[str(threads)] = machine.fma_peak(threads, self.scratch) / 1e9
+            if self._is_wanted(benchmark.name):
+                self._race(suite, benchmark, self.arguments.threads)
 
     def run_graphs(self) -> None:
         for graph in suites.STRESS_GRAPHS:
             if not self._is_wanted(graph.name):
                 continue
             benchmark = graph.benchmark()
-            record = self._race("graphs", benchmark, 1)
+            (record,) = self._race("graphs", benchmark, [1])
             record["footprints"] = {
                 engine: self._footprint(engine, benchmark)
                 for engine in (KEEL, *LITERT_MODES)
@@ -79,7 +81,6 @@ class Comparison:
                 engine: 1e3 * measure.call_overhead(engine, self.empty_model, self._settings(1))
                 for engine in (KEEL, *LITERT_MODES)
             },
-            "peak_gflops": self.peak_gflops,
             "models": self.models,
             "scaling": self.scaling,
             "means": results.mean_records(self.models),
@@ -89,21 +90,22 @@ class Comparison:
         return any(fnmatch.fnmatch(name, pattern) for pattern in self.arguments.only)
 
     def _settings(self, threads: int) -> Settings:
-        return Settings(threads, self.arguments.kernels, self.arguments.disable)
+        return Settings(threads, self.arguments.kernels, disabled_optimizations=self.arguments.disable)
 
-    def _race(self, suite: str, benchmark: Benchmark, threads: int) -> Record:
+    def _race(self, suite: str, benchmark: Benchmark, thread_counts: list[int]) -> list[Record]:
         rivals = [n for n in benchmark.rivals if n not in ONNX_PEERS or n in self.onnx_peers]
         budget = self.arguments.seconds or BUDGET_SECONDS[suite]
-        race = measure.race(benchmark, rivals, self._settings(threads), budget)
-        if not self.arguments.litert_only:
-            for peer in set(benchmark.rivals) - set(rivals):
+        races = measure.race(benchmark, rivals, list(map(self._settings, thread_counts)), budget)
+        records = []
+        for threads, race in races.items():
+            for peer in () if self.arguments.litert_only else set(benchmark.rivals) - set(rivals):
                 race.problems[peer] = "not installed; see bench/requirements.txt"
-        record = results.model_record(suite, benchmark, threads, race)
-        self.models.append(record)
-        ratio = record["ratios"].get("litert")
-        outcome = f"{ratio['median']:.2f}" if ratio else race.problems.get(KEEL, "no rival")
-        print(f"{benchmark.name}, threads={threads}: {outcome}", file=sys.stderr)
-        return record
+            records.append(results.model_record(suite, benchmark, threads, races))
+            ratio = records[-1]["ratios"].get("litert")
+            outcome = f"{ratio['median']:.2f}" if ratio else race.problems.get(KEEL, "done")
+            print(f"{benchmark.name}, threads={threads}: {outcome}", file=sys.stderr)
+        self.models += records
+        return records
 
     def _footprint(self, engine: str, benchmark: Benchmark) -> Record:
         settings = self._settings(1)
@@ -135,7 +137,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--seconds",
         type=float,
-        help="the time for each model's turns, of which there are at least 5",
+        help="the time for each model's turns, of which there are at least 7",
     )
     add("--litert-only", action="store_true", help="leave ONNX Runtime and OpenVINO out")
     add("--kernels", choices=("auto", "xnnpack", "reference"), default="auto", help="for Keel")
@@ -156,7 +158,7 @@ def main() -> int:
         for suite in arguments.suites or BUDGET_SECONDS:
             if suite == "graphs":
                 comparison.run_graphs()
-            elif benchmarks := suites.corpus() if suite == "corpus" else suites.exported():
+            elif benchmarks := MODELS[suite]():
                 comparison.run_models(suite, benchmarks)
             else:
                 print(f"{suite}: its models are absent; see --help", file=sys.stderr)

@@ -9,7 +9,7 @@ import importlib.util
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ import numpy.typing as npt
 from ai_edge_litert import compiled_model
 
 import keel
+from comparison import machine
 from support import litert
 
 Arrays = list[npt.NDArray[Any]]
@@ -28,15 +29,18 @@ LITERT_BUILTIN = "LiteRT without XNNPACK"
 LITERT_CACHED = "LiteRT with its weight cache"
 ONNX_RUNTIME = "ONNX Runtime"
 OPENVINO = "OpenVINO"
+FMA_LOOP = "FMA loop"  # No runtime: it shows what the cores could do in the same rounds.
 
 LITERT_MODES = (LITERT_XNNPACK, LITERT_BUILTIN)
 ONNX_PEERS = {ONNX_RUNTIME: "onnxruntime", OPENVINO: "openvino"}  # With their packages.
+REDUCED_PRECISIONS = {"Keel in dynamic int8": "dynamic-int8", "Keel in bfloat16": "bfloat16"}
 
 
 @dataclass(frozen=True)
 class Settings:
     threads: int
-    kernels: Any = "auto"  # This and the next are Keel's alone.
+    kernels: Any = "auto"  # This and the next two are Keel's alone.
+    precision: Any = "full"
     disabled_optimizations: str = ""
     cache_dir: Path | None = None  # For packed weights: Keel's, and LITERT_CACHED's.
 
@@ -55,6 +59,10 @@ def _keel(folder: Path, inputs: Arrays, settings: Settings) -> Engine:
         runner.set_input(index, value)
     runner.prepare()
     return Engine(runner.invoke, lambda: [runner.output(i) for i in range(len(runner.outputs))])
+
+
+def _keel_reduced(precision: str, folder: Path, inputs: Arrays, settings: Settings) -> Engine:
+    return _keel(folder, inputs, replace(settings, precision=precision))
 
 
 def _keel_without_jit(folder: Path, inputs: Arrays, settings: Settings) -> Engine:
@@ -128,6 +136,8 @@ ENGINES: dict[str, Callable[[Path, Arrays, Settings], Engine]] = {
     LITERT_CACHED: _litert_cached,
     ONNX_RUNTIME: _onnx_runtime,
     OPENVINO: _openvino,
+    FMA_LOOP: lambda _folder, _inputs, settings: Engine(machine.fma_loop(settings.threads), list),
+    **{name: functools.partial(_keel_reduced, word) for name, word in REDUCED_PRECISIONS.items()},
 }
 
 

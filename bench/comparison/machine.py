@@ -1,17 +1,15 @@
 """The machine under the measurements."""
 
 import ctypes
+import functools
 import os
 import platform
 import re
-import shutil
-import subprocess
-import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-_STEPS = 3_000_000  # About 5 ms: short enough that some attempt is left undisturbed.
-_ATTEMPTS = 50
+_TURNS = 10_000_000  # About 20 ms.
 
 
 def cpu_name() -> str:
@@ -19,20 +17,18 @@ def cpu_name() -> str:
     return str(names[0]) if names else platform.machine()
 
 
-def fma_peak(threads: int, scratch: Path) -> float:
-    """The most float32 operations a second that so many threads reach."""
-    library = scratch / "fma_peak.so"
-    if not library.exists():
-        compiler = os.environ.get("CC") or shutil.which("clang-19") or "cc"
-        flags = ["-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"]
-        source = Path(__file__).with_name("fma_peak.c")
-        subprocess.run([compiler, *flags, source, "-o", library], check=True)
-    loop = ctypes.CDLL(str(library)).multiply_add
-    loop.argtypes, loop.restype = [ctypes.c_long], ctypes.c_double
-    rates = []
-    with ThreadPoolExecutor(threads) as pool:
-        for _ in range(_ATTEMPTS):
-            start = time.perf_counter()
-            flops: float = sum(pool.map(loop, [_STEPS] * threads))
-            rates.append(flops / (time.perf_counter() - start))
-    return max(rates)
+@functools.cache
+def _multiply_add() -> Callable[[int], float]:
+    loop = ctypes.CDLL(f"{os.environ['KEEL_BUILD_DIR']}/lib/libkeel_peak.so").multiply_add
+    loop.argtypes, loop.restype = [ctypes.c_size_t], ctypes.c_double
+    return loop
+
+
+def fma_loop(threads: int) -> Callable[[], float]:
+    """A function in which the threads share `fma_loop_flops()` of nothing but multiply-adds."""
+    pool = ThreadPoolExecutor(threads)
+    return lambda: sum(pool.map(_multiply_add(), [_TURNS // threads] * threads))
+
+
+def fma_loop_flops() -> float:
+    return _TURNS * _multiply_add()(1)

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from comparison.engines import KEEL, LITERT_XNNPACK, ONNX_PEERS
+from comparison.engines import FMA_LOOP, KEEL, LITERT_XNNPACK
 from comparison.results import Record
 
 _RIVAL_NAMES = {"litert": "LiteRT", "onnx": "ONNX Runtime or OpenVINO"}
 _METHOD = (
     "A speed-up is the rival's time over Keel's: the median of interleaved rounds, with the "
     'quartiles. "Best" compares the fastest single runs, which a busy machine disturbs least. '
-    "LiteRT runs in whichever mode is faster; * marks the one without XNNPACK."
+    "LiteRT runs in whichever mode is faster; * marks the one without XNNPACK. "
+    '"ONNX" is the faster of ONNX Runtime and OpenVINO. The peak is that of a loop of float32 '
+    "multiply-adds which takes its turn in the same rounds."
 )
 
 
@@ -23,16 +25,18 @@ def _blocks(report: Record) -> Iterator[str]:
     overheads = ", ".join(f"{name} {1e3 * ms:.1f} µs" for name, ms in report["call_ms"].items())
     yield f"{report['cpu']}; {versions}. A call on an empty model: {overheads}."
     yield _METHOD
-    for suite, threads in dict.fromkeys((m["suite"], m["threads"]) for m in report["models"]):
-        models = [m for m in report["models"] if (m["suite"], m["threads"]) == (suite, threads)]
-        yield f"## {suite.capitalize()}, {threads} thread{'s' * (threads != 1)}"
+    for suite in dict.fromkeys(model["suite"] for model in report["models"]):
+        models = [model for model in report["models"] if model["suite"] == suite]
+        yield f"## {suite.capitalize()}"
         if suite == "graphs":
             yield "Load time and peak memory are net of each runtime's own on an empty model."
             yield table([_graph_row(model) for model in models])
             continue
-        if any(model["flops"] for model in models):
-            yield f"Measured FMA peak: {report['peak_gflops'][str(threads)]:.0f} GFLOP/s."
-        yield table([_model_row(model, report) for model in models])
+        rows: dict[str, dict[str, str]] = {}
+        for model in models:
+            cells = _precision_cells(model) if suite == "precision" else _model_cells(model)
+            rows.setdefault(model["name"], {"Model": model["name"]}).update(cells)
+        yield table(list(rows.values()))
     if report["scaling"]:
         yield "## Keel at ten times the operators"
         yield table([_scaling_row(entry) for entry in report["scaling"]])
@@ -60,19 +64,36 @@ def _race_cells(model: Record) -> dict[str, str]:
     return cells
 
 
-def _model_row(model: Record, report: Record) -> dict[str, str]:
-    times, threads = model["median_ms"], model["threads"]
-    row = {"Model": model["name"], "Group": model["group"], **_race_cells(model)}
-    row |= {f"{peer} ms": _number(times[peer]) for peer in ONNX_PEERS if peer in times}
+def _model_cells(model: Record) -> dict[str, str]:
+    threads = _threads(model)
+    cells = {"Group": model["group"]}
+    if KEEL not in model["median_ms"]:
+        return cells | {threads: "FAILED"}
+    if model["threads"] == 1:
+        cells["Keel ms"] = _number(model["median_ms"][KEEL])
+    if ratio := model["ratios"].get("litert"):
+        cells[threads] = _spread(ratio) + ("" if ratio["rival"] == LITERT_XNNPACK else "*")
     if ratio := model["ratios"].get("onnx"):
-        row["Over the faster"] = _spread(ratio)
-    if model["flops"] and KEEL in times:
-        gflops = model["flops"] / times[KEEL] / 1e6
-        row["Share of peak"] = f"{gflops / report['peak_gflops'][str(threads)]:.0%}"
-    for other in report["models"] if threads > 1 and KEEL in times else ():
-        if (other["name"], other["threads"]) == (model["name"], 1) and KEEL in other["median_ms"]:
-            row["Over 1 thread"] = f"{other['median_ms'][KEEL] / times[KEEL]:.2f}"
-    return row
+        cells[f"ONNX, {threads}"] = _spread(ratio)
+    if "share_of_peak" in model:
+        cells[f"Of peak, {threads}"] = f"{model['share_of_peak']:.0%}"
+    if gains := model.get("over_one_thread"):
+        cells[f"Keel, {model['threads']} over 1"] = _spread(gains[KEEL])
+        if FMA_LOOP in gains:
+            cells[f"FMA loop, {model['threads']} over 1"] = f"{gains[FMA_LOOP]['median']:.2f}"
+    return cells
+
+
+def _precision_cells(model: Record) -> dict[str, str]:
+    cells = {}
+    for name, outcome in model.get("reduced", {}).items():
+        cells[f"{name}: error"] = f"{outcome['error']:.2g}"
+        cells[f"{name}, {_threads(model)}"] = _spread(outcome)
+    return cells
+
+
+def _threads(model: Record) -> str:
+    return f"{model['threads']} thread{'s' * (model['threads'] != 1)}"
 
 
 def _graph_row(model: Record) -> dict[str, str]:
@@ -118,9 +139,8 @@ def table(rows: list[dict[str, str]]) -> str:
         dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row)
     )
     lines = [headings, *([row.get(heading, "") for heading in headings] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    lines.insert(1, ["---"] * len(headings))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _number(value: float) -> str:

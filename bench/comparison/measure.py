@@ -6,15 +6,23 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from comparison.engines import KEEL, KEEL_WITHOUT_JIT, LITERT_MODES, Settings
+from comparison.engines import (
+    FMA_LOOP,
+    KEEL,
+    KEEL_WITHOUT_JIT,
+    LITERT_MODES,
+    REDUCED_PRECISIONS,
+    Settings,
+)
 from comparison.suites import Benchmark
 from comparison.worker import EngineError, Turn, Worker
 
-_FEWEST_ROUNDS = 5
+_FEWEST_ROUNDS = 7
 _ROUNDS_IN_BUDGET = 20
 _LOADS = 3
 # A mode of LiteRT that is this much slower than the other for two rounds takes no more turns.
 _OUT_OF_THE_RACE = 1.5
+_HOPELESS = 3  # After one round.
 
 
 @dataclass(frozen=True)
@@ -26,11 +34,23 @@ class Ratio:
     upper_quartile: float
     best: float
 
+    @staticmethod
+    def between(theirs: list[Turn], ours: list[Turn]) -> "Ratio":
+        rounds = zip(theirs, ours, strict=True)
+        ratios = [other.median_seconds / own.median_seconds for other, own in rounds]
+        lower, median, upper = statistics.quantiles(ratios, n=4, method="inclusive")
+        best = min(t.best_seconds for t in theirs) / min(t.best_seconds for t in ours)
+        return Ratio(median, lower, upper, best)
+
 
 @dataclass
 class Race:
+    """The engines at one thread count."""
+
     turns: dict[str, list[Turn]] = field(default_factory=dict)  # One for each round, by engine.
     problems: dict[str, str] = field(default_factory=dict)  # By engine.
+    errors: dict[str, float] = field(default_factory=dict)  # Of the reduced precisions.
+    workers: dict[str, Worker] = field(default_factory=dict)
 
     def median(self, engine: str) -> float:
         return statistics.median(turn.median_seconds for turn in self.turns[engine])
@@ -42,55 +62,64 @@ class Race:
         return min((name for name in engines if name in self.turns), key=self.median, default=None)
 
     def ratio(self, rival: str, ours: str = KEEL) -> Ratio:
-        rounds = zip(self.turns[rival], self.turns[ours], strict=True)
-        ratios = [theirs.median_seconds / own.median_seconds for theirs, own in rounds]
-        lower, median, upper = statistics.quantiles(ratios, n=4, method="inclusive")
-        return Ratio(median, lower, upper, self.best(rival) / self.best(ours))
+        return Ratio.between(self.turns[rival], self.turns[ours])
 
 
-def race(benchmark: Benchmark, rivals: list[str], settings: Settings, budget: float) -> Race:
-    """Keel and its rivals take turns for about `budget` seconds."""
-    result = Race()
+def race(
+    benchmark: Benchmark, rivals: list[str], settings: list[Settings], budget: float
+) -> dict[int, Race]:
+    """Keel and its rivals, at all the thread counts, take turns for `budget` seconds for each."""
+    races = {each.threads: Race() for each in settings}
     with contextlib.ExitStack() as stack:
-        workers = {}
-        for name in (KEEL, *rivals):
-            try:
-                workers[name] = Worker(name, benchmark.folder, settings)
-                stack.callback(workers[name].close)
-            except EngineError as error:
-                result.problems[name] = str(error)
-        _check_outputs(benchmark, workers, result)
-        if KEEL in workers:
-            _take_turns(workers, budget, result)
-    return result
+        for each in settings:
+            result = races[each.threads]
+            for name in (KEEL, *rivals):
+                try:
+                    result.workers[name] = Worker(name, benchmark.folder, each)
+                    stack.callback(result.workers[name].close)
+                except EngineError as error:
+                    result.problems[name] = str(error)
+            _check_outputs(benchmark, result)
+        if timed := [result for result in races.values() if KEEL in result.workers]:
+            _take_turns(timed, budget)
+    return races
 
 
-def _check_outputs(benchmark: Benchmark, workers: dict[str, Worker], result: Race) -> None:
+def _check_outputs(benchmark: Benchmark, result: Race) -> None:
     """Keel is not timed if it is wrong. A peer that is wrong gets a note, and is usually timed."""
-    for name, worker in list(workers.items()):
-        if fault := benchmark.fault(worker.first_run.outputs):
+    for name, worker in list(result.workers.items()):
+        if name in REDUCED_PRECISIONS:
+            result.errors[name] = benchmark.error(worker.first_run.outputs)
+        elif name != FMA_LOOP and (fault := benchmark.fault(worker.first_run.outputs)):
             result.problems[name] = fault
             if name in (KEEL, KEEL_WITHOUT_JIT) or benchmark.defeats_litert:
-                del workers[name]
+                del result.workers[name]
 
 
-def _take_turns(workers: dict[str, Worker], budget: float, result: Race) -> None:
-    result.turns = {name: [] for name in workers}
-    seconds = budget / _ROUNDS_IN_BUDGET / len(workers)
-    deadline, rounds = time.monotonic() + budget, 0
+def _take_turns(races: list[Race], budget: float) -> None:
+    for result in races:
+        result.turns = {name: [] for name in result.workers}
+    seconds = budget / _ROUNDS_IN_BUDGET / len(races[0].workers)
+    deadline, rounds = time.monotonic() + budget * len(races), 0
     while rounds < _FEWEST_ROUNDS or time.monotonic() < deadline:
+        order = [(result, name) for result in races for name in result.turns]
         # Each round reverses the order, so that a drift favours no one.
-        for name in list(result.turns)[:: -1 if rounds % 2 else 1]:
+        for result, name in order[:: -1 if rounds % 2 else 1]:
             try:
-                result.turns[name].append(workers[name].take_turn(seconds))
+                result.turns[name].append(result.workers[name].take_turn(seconds))
             except EngineError as error:
                 result.problems[name] = str(error)
                 del result.turns[name]
         rounds += 1
-        if rounds == 2 and all(mode in result.turns for mode in LITERT_MODES):
-            faster, slower = sorted(LITERT_MODES, key=result.best)
-            if result.best(slower) > _OUT_OF_THE_RACE * result.best(faster):
-                del result.turns[slower]
+        for result in races if rounds <= 2 else ():
+            _drop_slower_mode(result, _HOPELESS if rounds == 1 else _OUT_OF_THE_RACE)
+
+
+def _drop_slower_mode(result: Race, margin: float) -> None:
+    if all(mode in result.turns for mode in LITERT_MODES):
+        faster, slower = sorted(LITERT_MODES, key=result.best)
+        if result.best(slower) > margin * result.best(faster):
+            del result.turns[slower]
 
 
 @dataclass(frozen=True)

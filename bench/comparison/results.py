@@ -4,8 +4,9 @@ import statistics
 from dataclasses import asdict
 from typing import Any
 
-from comparison.engines import KEEL, KEEL_WITHOUT_JIT, LITERT_MODES, ONNX_PEERS
-from comparison.measure import Footprint, Race
+from comparison import machine
+from comparison.engines import FMA_LOOP, KEEL, KEEL_WITHOUT_JIT, LITERT_MODES, ONNX_PEERS
+from comparison.measure import Footprint, Race, Ratio
 from comparison.suites import Benchmark
 
 Record = dict[str, Any]
@@ -14,13 +15,14 @@ Record = dict[str, Any]
 RIVALS = {"litert": LITERT_MODES, "onnx": tuple(ONNX_PEERS)}
 
 
-def model_record(suite: str, benchmark: Benchmark, threads: int, race: Race) -> Record:
+def model_record(suite: str, benchmark: Benchmark, threads: int, races: dict[int, Race]) -> Record:
+    race = races[threads]
     record: Record = {
         "suite": suite,
         "name": benchmark.name,
         "group": benchmark.group,
         "threads": threads,
-        "flops": benchmark.flops,
+        "precision": benchmark.precision,
         "median_ms": {name: 1e3 * race.median(name) for name in race.turns},
         "best_ms": {name: 1e3 * race.best(name) for name in race.turns},
         "ratios": {},
@@ -32,6 +34,22 @@ def model_record(suite: str, benchmark: Benchmark, threads: int, race: Race) -> 
             if KEEL_WITHOUT_JIT in race.turns:
                 ratio = race.ratio(rival, KEEL_WITHOUT_JIT)
                 record["ratios"][f"{key}_without_jit"] = {"rival": rival, **asdict(ratio)}
+    if KEEL not in race.turns:
+        return record
+    if threads > 1 and 1 in races:
+        record["over_one_thread"] = {
+            name: asdict(Ratio.between(races[1].turns[name], race.turns[name]))
+            for name in (KEEL, FMA_LOOP)
+            if name in race.turns and name in races[1].turns
+        }
+    if benchmark.flops and FMA_LOOP in race.turns:
+        loops = benchmark.flops / machine.fma_loop_flops()
+        record["share_of_peak"] = loops * race.ratio(FMA_LOOP).median
+    record["reduced"] = {
+        name: {"error": error, **asdict(race.ratio(KEEL, name))}
+        for name, error in race.errors.items()
+        if name in race.turns
+    }
     return record
 
 
@@ -48,7 +66,8 @@ def mean_records(models: list[Record]) -> list[Record]:
     ratios: dict[tuple[str, int, str, str], list[Record]] = {}
     for model in models:
         for rival, ratio in model["ratios"].items():
-            for group in ("all", model["group"]) if model["suite"] != "graphs" else ():
+            groups = ["all", model["group"]] + ["float32"] * (model["precision"] == "f32")
+            for group in groups if model["suite"] != "graphs" else ():
                 key = (model["suite"], model["threads"], rival, group)
                 ratios.setdefault(key, []).append(ratio)
     return [

@@ -5,14 +5,22 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 import keel
-from comparison.engines import KEEL_WITHOUT_JIT, LITERT_MODES, ONNX_PEERS, Arrays
+from comparison.engines import (
+    FMA_LOOP,
+    KEEL_WITHOUT_JIT,
+    LITERT_MODES,
+    ONNX_PEERS,
+    REDUCED_PRECISIONS,
+    Arrays,
+)
 from support import graphs, litert
 from support.builder import Graph
 from support.corpus import load_corpus, numbered_arrays
@@ -34,18 +42,25 @@ class Benchmark:
     # The corpus stores no outputs where LiteRT was found to give garbage. If it still does, it does
     # not count as running the model.
     defeats_litert: bool = False
+    precision: str | None = None  # Of an exported model's weights.
+
+    def error(self, got: Arrays) -> float:
+        """The largest of the outputs' distances from the stored ones, over their norms."""
+        return max(map(_l2_error, got, numbered_arrays(self.folder, "output")))
+
+
+def _l2_error(got: npt.NDArray[Any], expected: npt.NDArray[Any]) -> float:
+    wide = expected.astype(np.float64)
+    distance = float(np.linalg.norm(got - wide))
+    return distance and float(distance / np.linalg.norm(wide))
 
 
 def _l2_fault(got: Arrays, expected: Arrays, limit: float) -> str | None:
     if [x.shape for x in got] != [x.shape for x in expected]:
         return "the outputs have other shapes"
-    for index, (ours, theirs) in enumerate(zip(got, expected, strict=True)):
-        wide = theirs.astype(np.float64)
-        error, size = np.linalg.norm(ours - wide), np.linalg.norm(wide)
-        if not error <= limit * size:  # NaN fails too.
-            return (
-                f"output {index} is off by {error / size:.2g} of its norm; the limit is {limit:.2g}"
-            )
+    for index, error in enumerate(map(_l2_error, got, expected)):
+        if not error <= limit:  # NaN fails too.
+            return f"output {index} is off by {error:.2g} of its norm; the limit is {limit:.2g}"
     return None
 
 
@@ -105,11 +120,20 @@ def exported() -> list[Benchmark]:
                 info["group"],
                 path.parent,
                 _against_stored(path.parent, limit),
-                (*LITERT_MODES, *(ONNX_PEERS if is_float else ())),
-                info["flops"] if is_float else None,
+                (*LITERT_MODES, *(ONNX_PEERS if is_float else ()), FMA_LOOP),
+                info["flops"],
+                precision=info["precision"],
             )
         )
     return found
+
+
+def reduced_precision() -> list[Benchmark]:
+    return [
+        replace(each, rivals=tuple(REDUCED_PRECISIONS))
+        for each in exported()
+        if each.precision == "f32"
+    ]
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <chrono>
-#include <limits>
 #include <random>
+#include <vector>
 
-#include "bench/micro/fma_peak.h"
+#include "src/cli/profile/peak_loops.h"
 
 namespace keel::bench {
 namespace {
@@ -22,6 +22,12 @@ Buffer random_floats(int64_t count) {
   std::uniform_real_distribution<float> uniform(-1, 1);
   std::generate_n(buffer.as<float>(), count, [&] { return uniform(engine); });
   return buffer;
+}
+
+double seconds_of(core::FunctionRef<void()> work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 void gemm(benchmark::State& state) {
@@ -43,23 +49,25 @@ void gemm(benchmark::State& state) {
       .c_stride = n,
       .epilogue = f32::Epilogue(bias.as<float>()).clamp({0, 6})};
 
-  double best = std::numeric_limits<double>::infinity();
-  for ([[maybe_unused]] const auto iteration : state) {
-    const auto start = std::chrono::steady_clock::now();
-    f32::multiply(product);
-    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-    best = std::min(best, time.count());
-  }
-  // The peak is a best run too.
-  const double peak = measure_fma_peak();
+  // The machine's speed drifts, so each product is set against a loop of its length that follows
+  // it.
   const auto operations = static_cast<double>(2 * m * k * n);
-  state.counters["peak_flops"] = peak;
-  state.counters["best_share"] = operations / best / peak;
-  state.counters["mean_share"] = {operations / peak, benchmark::Counter::kIsIterationInvariantRate};
+  const auto turns = static_cast<size_t>(operations / cli::multiply_add_floats(1)) + 1;
+  std::vector<double> shares;
+  for ([[maybe_unused]] const auto iteration : state) {
+    const double seconds = seconds_of([&] { f32::multiply(product); });
+    state.SetIterationTime(seconds);
+    shares.push_back(seconds_of([&] { cli::multiply_add_floats(turns); }) / seconds);
+  }
+  std::ranges::sort(shares);
+  state.counters["share"] = shares[shares.size() / 2];
+  state.counters["share_q1"] = shares[shares.size() / 4];
+  state.counters["share_q3"] = shares[shares.size() * 3 / 4];
 }
 
 BENCHMARK(gemm)
     ->ArgNames({"m", "k", "n"})
+    ->UseManualTime()
     ->Unit(benchmark::kMicrosecond)
     ->Args({256, 1024, 4096})
     ->Args({256, 4096, 1024})
