@@ -1,4 +1,4 @@
-keel_sources(sources kernels codegen runtime profile fallback api)
+keel_sources(sources kernels codegen tuning runtime profile fallback api)
 add_library(keel_objects OBJECT ${sources})
 target_link_libraries(keel_objects
   PUBLIC keel_subgraph_builder keel_highway asmjit::asmjit pthreadpool cpuinfo)

@@ -1,5 +1,6 @@
 #include "src/api/boundary.h"
 #include "src/api/handles.h"
+#include "src/runtime/tuner.h"
 
 using namespace keel::core;
 
@@ -28,6 +29,9 @@ keel_status keel_runner_create(keel_model* model, const keel_runner_options* giv
     const keel_runner_options options = read_options(given);
     require_argument(static_cast<unsigned>(options.kernels) <= KEEL_KERNELS_REFERENCE,
                      "the choice of kernels is unknown");
+    require_argument(static_cast<unsigned>(options.precision) <= KEEL_PRECISION_DYNAMIC_INT8,
+                     "the precision is unknown");
+    if (options.override_count != 0) required(options.overrides, "overrides");
     if (options.extra_output_count != 0) required(options.extra_outputs, "extra_outputs");
     result = new keel_runner{
         {required(model, "the model").model,
@@ -122,6 +126,10 @@ void keel_runner_cancel(keel_runner* runner) {
 
 keel_status keel_runner_reset(keel_runner* runner) {
   return guard([&] { unwrap(runner).reset(); });
+}
+
+keel_status keel_runner_tune(const keel_runner* runner, const keel_tuning_options* options) {
+  return guard([&] { tune(unwrap(runner), read_options(options)); });
 }
 
 keel_status keel_runner_memory(const keel_runner* runner, keel_memory_usage* usage) {

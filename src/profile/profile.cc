@@ -4,6 +4,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "src/tuning/shape_key.h"
+
 namespace keel::core {
 
 Profile::Profile(const ModelFile& file, const Recorder& recorder, bool is_complete)
@@ -19,6 +21,7 @@ Profile::Profile(const ModelFile& file, const Recorder& recorder, bool is_comple
 
 void Profile::add_step(const ModelFile& file, const Graph& graph, const StepOutline& step,
                        const StepTiming& timing) {
+  const Node& node = graph.nodes[step.node];
   Step& added = steps_.emplace_back(Step{{.kernel = step.kernel,
                                           .backend = step.backend,
                                           .reason = step.reason,
@@ -28,8 +31,9 @@ void Profile::add_step(const ModelFile& file, const Graph& graph, const StepOutl
                                           .nanoseconds = timing.nanoseconds,
                                           .flops = step.flops},
                                          operators_.size(),
-                                         tensors_.size()});
-  const Node& node = graph.nodes[step.node];
+                                         tensors_.size(),
+                                         shape_key({graph, node}),
+                                         step.parameters.text()});
   // Each node of a composite has the composite as an origin, so a fusion may have it many times.
   std::unordered_set<Origin> seen;
   for (const Origin origin : node.origins) {
@@ -114,6 +118,8 @@ keel_step_info Profile::step(size_t index) const {
   info.operators = operators_.data() + step.first_operator;
   info.inputs = tensors_.data() + step.first_tensor;
   info.outputs = info.inputs + info.input_count;
+  info.shape_key = step.shape_key.c_str();
+  info.parameters = step.parameters.c_str();
   return info;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <string>
 #include <vector>
 
 #include "keel/keel.h"
@@ -23,6 +24,8 @@ class Profile {
     keel_step_info info;  // Without its pointers.
     size_t first_operator;
     size_t first_tensor;
+    std::string shape_key;
+    std::string parameters;
   };
 
   void add_step(const ModelFile& file, const Graph& graph, const StepOutline& step,

@@ -23,6 +23,8 @@ nb::dict describe_step(const keel_step_info& step) {
   fields["kernel"] = to_text(step.kernel);
   fields["backend"] = to_text(step.backend);
   fields["reason"] = to_text(step.reason);
+  fields["shape_key"] = to_text(step.shape_key);
+  fields["parameters"] = to_text(step.parameters);
   fields["partition"] = step.partition < 0 ? nb::none() : nb::cast(step.partition);
   fields["executions"] = step.executions;
   fields["start_nanoseconds"] = step.start_nanoseconds;

@@ -87,8 +87,13 @@ class GuardedRunner {
 
 GuardedRunner create(const Model& model, nb::handle signature, int32_t threads, int kernels,
                      const Workspace* workspace, GuardedRunner* share_state_with,
-                     const nb::list& extra_outputs, const nb::bytes& disabled,
-                     size_t memory_limit) {
+                     const nb::list& extra_outputs, const nb::bytes& disabled, size_t memory_limit,
+                     int precision, const nb::list& override_pairs) {
+  std::vector<keel_override> overrides;
+  for (const nb::handle pair : override_pairs) {
+    overrides.push_back(
+        {nb::cast<nb::bytes>(pair[0]).c_str(), nb::cast<nb::bytes>(pair[1]).c_str()});
+  }
   std::vector<keel_id> extra;
   for (const nb::handle id : extra_outputs) extra.push_back(to_id(id));
   const RunnerOptions options{
@@ -100,7 +105,10 @@ GuardedRunner create(const Model& model, nb::handle signature, int32_t threads, 
       .extra_outputs = extra.data(),
       .extra_output_count = extra.size(),
       .disabled_optimizations = disabled.c_str(),
-      .memory_limit = memory_limit};
+      .memory_limit = memory_limit,
+      .precision = static_cast<keel_precision>(precision),
+      .overrides = overrides.data(),
+      .override_count = overrides.size()};
   const nb::gil_scoped_release unlocked;
   return GuardedRunner(Runner(model, options));
 }
@@ -113,6 +121,38 @@ void run(GuardedRunner& self, bool profile, double timeout, nb::handle should_ca
                 .should_cancel = CancellationPoll::ask,
                 .user_data = &poll});
   });
+}
+
+nb::list tune(GuardedRunner& self, double seconds_per_candidate, bool restart,
+              nb::handle should_cancel) {
+  struct Trial {
+    std::string shape;
+    std::string parameters;
+    keel_tuning_trial outcome;
+  };
+  struct Listener {
+    CancellationPoll poll;
+    std::vector<Trial> trials;
+  } listener{CancellationPoll(should_cancel)};
+  self.without_gil([&](Runner& runner) {
+    runner.tune(
+        {.seconds_per_candidate = seconds_per_candidate,
+         .restart = restart,
+         .report =
+             [](void* data, const keel_tuning_trial* trial) {
+               static_cast<Listener*>(data)->trials.push_back(
+                   {trial->shape, trial->parameters, *trial});
+             },
+         .should_cancel =
+             [](void* data) { return CancellationPoll::ask(&static_cast<Listener*>(data)->poll); },
+         .user_data = &listener});
+  });
+  nb::list trials;
+  for (const auto& [shape, parameters, outcome] : listener.trials) {
+    trials.append(nb::make_tuple(to_text(shape.c_str()), to_text(parameters.c_str()),
+                                 outcome.speedup, outcome.is_best, outcome.is_recalled));
+  }
+  return trials;
 }
 
 void set_input(GuardedRunner& self, size_t index, const nb::tuple& tensor) {
@@ -175,7 +215,8 @@ void bind_runner(nb::module_& module) {
   nb::class_<Self>(module, "Runner")
       .def_static("create", create, "model"_a, "signature"_a.none(), "threads"_a, "kernels"_a,
                   "workspace"_a.none(), "share_state_with"_a.none(), "extra_outputs"_a,
-                  "disabled_optimizations"_a, "memory_limit"_a, nb::keep_alive<0, 1>())
+                  "disabled_optimizations"_a, "memory_limit"_a, "precision"_a, "overrides"_a,
+                  nb::keep_alive<0, 1>())
       .def("threads", [](Self& self) { return self.idle().threads(); })
       .def("ports", describe_ports)
       .def("find_input",
@@ -189,6 +230,7 @@ void bind_runner(nb::module_& module) {
       .def("bind", bind_buffers)
       .def("prepare", [](Self& self) { self.without_gil([](Runner& it) { it.prepare(); }); })
       .def("run", run, "profile"_a, "timeout"_a, "should_cancel"_a.none())
+      .def("tune", tune, "seconds_per_candidate"_a, "restart"_a, "should_cancel"_a.none())
       .def("cancel", &Self::cancel)
       .def("reset", [](Self& self) { self.without_gil([](Runner& it) { it.reset(); }); })
       .def("memory", memory)

@@ -63,6 +63,15 @@ Slot* Frame::output_slot(size_t index) {
   return is_computed ? &slot(id) : nullptr;
 }
 
+bool Frame::can_update_in_place(size_t input, const Slot& output) {
+  const ValueId id = graph_.inputs[input];
+  const bool is_read_afterwards = std::ranges::count(graph_.outputs, id) != 0 ||
+                                  std::ranges::count(taps_, id, &Tap::value) != 0;
+  if (is_read_afterwards || !executor_.resources().optimizations.enabled("in-place")) return false;
+  const StagePlan& plan = stage(0);
+  return plan.end() == graph_.nodes.size() && plan.can_share_buffer(*inputs_[input], output);
+}
+
 void Frame::run() {
   const Resources& resources = executor_.resources();
   if (resources.recorder != nullptr) resources.recorder->cover(source_.subgraphs);
@@ -136,7 +145,7 @@ std::unique_ptr<StagePlan> Frame::plan_stage(size_t begin) {
       if (node.has_input(i)) resources.model.release_pages(node.input(i));
     }
   };
-  ConstantFolder folder(evaluate, resources.model.weights(), resources.model.file().bytes().size());
+  ConstantFolder folder(evaluate, resources.weights, resources.model.file().bytes().size());
   const bool folds = resources.optimizations.enabled("constant-folding");
   auto plan = std::make_unique<StagePlan>(cutter_.cut(begin, read_port, folds ? &folder : nullptr),
                                           find_slot, resources);

@@ -27,6 +27,9 @@ class Frame {
   Slot* output_slot(size_t index);
   bool passes_through(size_t index) const { return graph_.outputs[index] == graph_.inputs[index]; }
 
+  // Whether a run may write the output over the input, at the inputs' present shapes.
+  bool can_update_in_place(size_t input, const Slot& output);
+
   void run();
   // Plans as far as is possible without the inputs' data, and says whether that is the end.
   // `listener` may be null; it is told each plan on the way.

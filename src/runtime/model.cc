@@ -36,6 +36,7 @@ Model::Model(std::unique_ptr<MappedFile>&& mapping, std::span<const std::byte> b
     fail(KEEL_UNSUPPORTED, program_.unavailable);
   }
   if (options.cache_directory == nullptr) return;
+  if (*options.cache_directory != '\0') cache_folder_ = options.cache_directory;
   if (const std::optional<Digest> environment = packing_environment()) {
     weights_.attach(
         DiskCache::open({options.cache_directory, options.cache_budget_bytes, *environment},

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "keel/keel.h"
@@ -23,6 +25,7 @@ class Model {
   const ModelFile& file() const { return file_; }
   const Program& program() const { return program_; }
   WeightCache& weights() const { return weights_; }
+  const std::optional<std::string>& cache_folder() const { return cache_folder_; }
 
   // Says that a constant has been packed or folded, so that the file's pages for it can go.
   void release_pages(const Value& constant) const;
@@ -42,6 +45,7 @@ class Model {
   ModelFile file_;
   Program program_;
   mutable WeightCache weights_;
+  std::optional<std::string> cache_folder_;
 };
 
 }  // namespace keel::core

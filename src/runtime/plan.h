@@ -30,6 +30,11 @@ class Plan {
   void bind(std::span<std::byte* const> buffers, Workspace& workspace);
   void run(const Resources& resources);
 
+  // Whether the result is the same if these two have one buffer.
+  bool can_share_buffer(size_t input, size_t output) const {
+    return uses_[input] < uses_[graph().inputs.size() + output];
+  }
+
   size_t bytes() const;
 
  private:
@@ -56,6 +61,9 @@ class Plan {
   std::vector<Location> locations_;
   std::vector<std::unique_ptr<XnnPartition>> partitions_;
   size_t arena_bytes_ = 0;
+  // When each input is last read, and then when each output is first written, on a scale on which
+  // an earlier read never suffers from a later write. See PlanBuilder::time_buffers.
+  std::vector<uint64_t> uses_;
 
   std::vector<std::byte*> bases_;
   std::vector<void*> operands_;

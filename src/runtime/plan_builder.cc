@@ -5,11 +5,11 @@
 
 #include "src/kernels/registry.h"
 #include "src/kernels/simd/quantized/kernels.h"
+#include "src/runtime/kernel_choice.h"
 #include "src/runtime/memory_planner.h"
 #include "subgraph_builder/ops/registry.h"
 #include "subgraph_builder/ops/view.h"
 #include "subgraph_builder/passes/pass.h"
-#include "subgraph_builder/xnnpack/support.h"
 #include "weights/base/trace.h"
 
 namespace keel::core {
@@ -58,21 +58,13 @@ void drop_unused_values(Graph& graph) {
   if (graph.nodes.size() < graph.nodes.capacity() / 2) graph.nodes.shrink_to_fit();
 }
 
-const char* reason_against_xnnpack(const KernelRequest& request) {
-  if (request.optimizations.kernels() == KEEL_KERNELS_REFERENCE) {
-    return "reference kernels were asked for";
-  }
-  if (!request.optimizations.enabled("xnnpack")) return "XNNPACK is switched off";
-  return xnnpack_objection(request);
-}
-
 }  // namespace
 
 PlanBuilder::PlanBuilder(Plan& plan, const Resources& resources)
     : plan_(plan), outline_(*plan.outline_), graph_(outline_.graph), resources_(resources) {}
 
 void PlanBuilder::build() {
-  optimize(graph_, {resources_.optimizations, resources_.model.weights(), fits_quantized_block});
+  optimize(graph_, {resources_.optimizations, resources_.weights, fits_quantized_block});
   separate_outputs(graph_);
   drop_unused_values(graph_);
   Storage storage(graph_, resources_.optimizations.enabled("views"));
@@ -102,30 +94,31 @@ void PlanBuilder::build() {
 }
 
 void PlanBuilder::add_step(uint32_t node) {
-  const KernelRequest request = resources_.request({graph_, graph_.nodes[node]});
+  const NodeView view(graph_, graph_.nodes[node]);
+  const Parameters parameters = resources_.parameters.find(view);
   const size_t step = plan_.steps_.size();
-  plan_.steps_.push_back({.first_operand = operand_count_,
-                          .input_count = static_cast<uint32_t>(request.input_count())});
-  outline_.steps.push_back({.node = node, .flops = count_flops(request)});
+  plan_.steps_.push_back(
+      {.first_operand = operand_count_, .input_count = static_cast<uint32_t>(view.input_count())});
+  outline_.steps.push_back({.node = node, .flops = count_flops(view), .parameters = parameters});
   needs_.emplace_back();
-  operand_count_ += static_cast<uint32_t>(request.input_count() + request.output_count());
+  operand_count_ += static_cast<uint32_t>(view.input_count() + view.output_count());
 
-  const KernelRegistry& kernels = KernelRegistry::instance();
-  if (Kernel tuned = kernels.create(Tier::kTuned, request)) {
-    set_kernel(step, std::move(tuned),
-               request.op() == Op::FUSED ? "a fusion of Keel's own" : "Keel's kernel is faster");
-  } else if (const char* reason = reason_against_xnnpack(request)) {
-    set_kernel(step, kernels.create_fallback(request), reason);
+  KernelChoice choice = choose_kernel(
+      {view, resources_.weights, resources_.threads, resources_.optimizations, parameters});
+  StepOutline& described = outline_.steps[step];
+  described.reason = choice.reason;
+  described.tunable = choice.tunable;
+  if (choice.kernel) {
+    set_kernel(step, std::move(choice.kernel));
   } else {
     pending_.push_back(step);
   }
 }
 
-void PlanBuilder::set_kernel(size_t step, Kernel kernel, const char* reason) {
+void PlanBuilder::set_kernel(size_t step, Kernel kernel) {
   StepOutline& described = outline_.steps[step];
   described.kernel = kernel.name;
   described.backend = kernel.backend;
-  described.reason = reason;
   plan_.steps_[step].run = std::move(kernel.run);
   needs_[step] = {kernel.scratch_bytes, kernel.overwritable_inputs};
   release_packed_constants(graph_.nodes[described.node], kernel.packed_inputs);
@@ -140,31 +133,32 @@ void PlanBuilder::build_partition() {
     members.push_back(
         {{graph_, graph_.nodes[outline_.steps[step].node]}, plan_.steps_[step].first_operand});
   }
-  auto partition = XnnPartition::build(members, resources_.workspace.xnnpack(),
-                                       resources_.model.weights(), resources_.threads.handle());
+  auto partition = XnnPartition::build(members, resources_.workspace.xnnpack(), resources_.weights,
+                                       resources_.threads.handle());
   for (size_t i = 0; i < members.size(); ++i) {
     const NodeView& node = members[i].node;
     StepOutline& described = outline_.steps[pending_[i]];
     if (partition == nullptr) {
-      set_kernel(pending_[i], KernelRegistry::instance().create_fallback(resources_.request(node)),
-                 "XNNPACK failed to build its partition");
+      described.reason = "XNNPACK failed to build its partition";
+      set_kernel(pending_[i], KernelRegistry::instance().create_fallback(resources_.request(node)));
       continue;
     }
-    const bool is_parallel = resources_.threads.repays(
-        static_cast<double>(described.flops) + 2 * static_cast<double>(node.output().bytes()));
+    const bool is_parallel =
+        !is_held_to_one_thread(described.parameters) &&
+        resources_.threads.repays(static_cast<double>(described.flops) +
+                                  2 * static_cast<double>(node.output().bytes()));
     const XnnPartition::Traits traits = partition->traits(i);
     described.partition = static_cast<int32_t>(plan_.partitions_.size());
-    set_kernel(pending_[i],
-               {.run =
-                    [runtime = partition.get(), member = static_cast<uint32_t>(i),
-                     is_parallel](const KernelCall& call) {
-                      runtime->run(member, is_parallel ? call.threads.wake() : nullptr);
-                    },
-                .name = op_name(node.op()),
-                .backend = "xnnpack",
-                .packed_inputs = traits.packed_inputs,
-                .overwritable_inputs = traits.overwritable_inputs},
-               "XNNPACK computes it correctly");
+    set_kernel(pending_[i], {.run =
+                                 [runtime = partition.get(), member = static_cast<uint32_t>(i),
+                                  is_parallel](const KernelCall& call) {
+                                   runtime->run(member,
+                                                is_parallel ? call.threads.wake() : nullptr);
+                                 },
+                             .name = op_name(node.op()),
+                             .backend = "xnnpack",
+                             .packed_inputs = traits.packed_inputs,
+                             .overwritable_inputs = traits.overwritable_inputs});
   }
   if (partition != nullptr) plan_.partitions_.push_back(std::move(partition));
   pending_.clear();
@@ -180,8 +174,7 @@ void PlanBuilder::release_packed_constants(const Node& node, uint64_t packed_inp
       resources_.model.release_pages(value);
     } else if (--readers_[index_of(node.inputs[i])] == 0) {
       resources_.model.release_pages(value);
-      value.data = nullptr;
-      value.constant = nullptr;
+      value.set_constant(value.constant->identity, {});
     }
   }
 }
@@ -233,6 +226,36 @@ void PlanBuilder::lay_out_memory(Storage& storage) {
   }
   plan_.bases_.resize(base);
   locate_operands(storage, roots);
+  time_buffers(storage);
+}
+
+// A node has three moments: it reads what it can overwrite, writes its first output, and reads the
+// rest. Any other output may be written at the first of them.
+void PlanBuilder::time_buffers(Storage& storage) {
+  const auto start_of = [](uint32_t node) { return 3 * uint64_t{node} + 1; };
+  // XNNPACK may remember that two operands once had one address.
+  const auto overwritable = [&](uint32_t node) -> uint64_t {
+    const auto step = std::ranges::lower_bound(outline_.steps, node, {}, &StepOutline::node);
+    if (step == outline_.steps.end() || step->node != node || step->partition >= 0) return 0;
+    return needs_[step - outline_.steps.begin()].overwritable_inputs;
+  };
+  for (const ValueId id : graph_.inputs) {
+    const Storage::Lifetime life = storage.lifetime(id);
+    const bool is_early =
+        !life.is_used() || storage.can_replace(life.last, overwritable(life.last), id);
+    plan_.uses_.push_back(life.is_used() ? start_of(life.last) + (is_early ? 0 : 2) : 0);
+  }
+  for (const ValueId id : graph_.outputs) {
+    const Storage::Lifetime life = storage.lifetime(id);
+    if (!life.is_used() || graph_[id].is_constant()) {
+      plan_.uses_.push_back(0);
+      continue;
+    }
+    const Storage::Place first = storage.place(graph_.nodes[life.first].outputs[0]);
+    const bool is_alone = first.root == id && first.offset == 0 &&
+                          graph_[graph_.nodes[life.first].outputs[0]].bytes() == graph_[id].bytes();
+    plan_.uses_.push_back(start_of(life.first) + (is_alone ? 1 : 0));
+  }
 }
 
 void PlanBuilder::locate_operands(Storage& storage, const std::vector<Plan::Location>& roots) {

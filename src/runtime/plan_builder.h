@@ -17,10 +17,11 @@ class PlanBuilder {
 
  private:
   void add_step(uint32_t node);
-  void set_kernel(size_t step, Kernel kernel, const char* reason);
+  void set_kernel(size_t step, Kernel kernel);
   void build_partition();
   void release_packed_constants(const Node& node, uint64_t packed_inputs);
   void lay_out_memory(Storage& storage);
+  void time_buffers(Storage& storage);
   void locate_operands(Storage& storage, const std::vector<Plan::Location>& roots);
 
   // What the memory layout needs to know of each step's kernel.

@@ -35,17 +35,16 @@ keel_tensor as_tensor(const Value& value) {
 
 Ports::Ports(Executor& executor, int32_t subgraph, const Signature* signature,
              std::span<const keel_id> tapped)
-    : model_(executor.resources().model) {
+    : model_(executor.resources().model), frame_(executor.frame(subgraph)) {
   const ModelFile& file = model_.file();
   const keel_subgraph_info info = file.subgraph_info(subgraph);
-  Frame& frame = executor.frame(subgraph);
   for (size_t i = 0; i < info.input_count; ++i) {
     const keel_id id{subgraph, info.inputs[i]};
-    inputs_.push_back({id, file.tensor_name(id), &frame.input(i).value(), &frame.input(i)});
+    inputs_.push_back({id, file.tensor_name(id), &frame_.input(i).value(), &frame_.input(i)});
   }
   for (size_t i = 0; i < info.output_count; ++i) {
     const keel_id id{subgraph, info.outputs[i]};
-    outputs_.push_back({id, file.tensor_name(id), &frame.output(i), frame.output_slot(i)});
+    outputs_.push_back({id, file.tensor_name(id), &frame_.output(i), frame_.output_slot(i)});
   }
   if (signature != nullptr) {
     // A signature may give one tensor several names, and the subgraph then lists it as often.
@@ -202,6 +201,7 @@ void Ports::validate(std::span<const keel_binding> bindings, bool outputs_are_kn
     const void* end = buffer_of(all[i]).data() + all[i].capacity;
     for (size_t k = i + 1; k < all.size() && std::less<const void*>()(all[k].data, end); ++k) {
       if (!all[i].is_output && !all[k].is_output) continue;
+      if (all[i].is_output != all[k].is_output && all[i].data == all[k].data) continue;
       fail(KEEL_INVALID_ARGUMENT, "the buffers for ", describe(side_of(all[i]), all[i].index),
            " and ", describe(side_of(all[k]), all[k].index), " overlap");
     }
@@ -217,6 +217,17 @@ void Ports::bind(std::span<const keel_binding> bindings) {
     port.slot->clear(port.value->shape);
     if (binding.is_output) port.slot->prefer(port.bound);
   }
+  bound_outputs_.clear();
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (!outputs_[i].bound.empty()) bound_outputs_[outputs_[i].bound.data()] = i;
+  }
+}
+
+bool Ports::is_overwritten_too_soon(size_t input) const {
+  const auto found = bound_outputs_.find(inputs_[input].bound.data());
+  if (found == bound_outputs_.end()) return false;
+  const Slot* output = outputs_[found->second].slot;
+  return output == nullptr || !frame_.can_update_in_place(input, *output);
 }
 
 void Ports::before_run() {
@@ -224,7 +235,7 @@ void Ports::before_run() {
     const Port& input = inputs_[i];
     if (!input.bound.empty()) {
       const size_t bytes = input.value->bytes();
-      if (input.bound.size() >= bytes + kTailPadding) {
+      if (input.bound.size() >= bytes + kTailPadding && !is_overwritten_too_soon(i)) {
         input.slot->point_at(input.bound.data());
       } else {
         std::memcpy(input.slot->allocate(input.value->shape), input.bound.data(), bytes);

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "keel/keel.h"
@@ -58,11 +59,15 @@ class Ports {
   }
   const Port& port(Side side, size_t index) const;
   Port& input_port(size_t index);
+  bool is_overwritten_too_soon(size_t input) const;
   void require_capacity(Side side, size_t index, size_t capacity) const;
 
   const Model& model_;
+  Frame& frame_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
+  // Those that are bound, by their buffers.
+  std::unordered_map<const std::byte*, size_t> bound_outputs_;
 };
 
 }  // namespace keel::core

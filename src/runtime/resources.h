@@ -7,22 +7,25 @@
 #include "src/runtime/model.h"
 #include "src/runtime/state.h"
 #include "src/runtime/workspace.h"
+#include "src/tuning/parameter_table.h"
 
 namespace keel::core {
 
 // What a runner lends to everything that plans or runs for it. The locks are held.
 struct Resources {
   const Model& model;
+  WeightCache& weights;
   Workspace& workspace;
   State& state;
   ThreadPool& threads;
   const Interrupt& interrupt;
   const Optimizations& optimizations;
+  const ParameterTable& parameters;
   size_t memory_limit;           // 0 for none.
   Recorder* recorder = nullptr;  // Null unless this run is profiled.
 
   KernelRequest request(const NodeView& node) const {
-    return {node, model.weights(), threads, optimizations};
+    return {node, weights, threads, optimizations};
   }
 
   void require_memory(size_t bytes) const {

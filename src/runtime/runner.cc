@@ -5,6 +5,7 @@
 
 #include "src/codegen/code_cache.h"
 #include "src/kernels/float_mode.h"
+#include "src/tuning/winners.h"
 #include "weights/base/trace.h"
 
 namespace keel::core {
@@ -34,6 +35,13 @@ const Signature* find_signature(const ModelFile& file, const char* key) {
        keys.empty() ? " none" : ": ", keys);
 }
 
+ParametersByShape tuned_parameters(const Model& model, const Optimizations& optimizations,
+                                   size_t threads) {
+  const std::optional<std::string>& folder = model.cache_folder();
+  if (!folder || !optimizations.enabled("tuning-records")) return {};
+  return read_winners(*folder, threads);
+}
+
 }  // namespace
 
 Runner::Runner(std::shared_ptr<const Model> model, std::shared_ptr<Workspace> workspace,
@@ -42,23 +50,46 @@ Runner::Runner(std::shared_ptr<const Model> model, std::shared_ptr<Workspace> wo
       workspace_(workspace != nullptr ? std::move(workspace) : std::make_shared<Workspace>()),
       state_(shares_state_with != nullptr ? shares_state_with->state_
                                           : std::make_shared<State>(model_->program())),
-      optimizations_(options.kernels, options.disabled_optimizations != nullptr
-                                          ? options.disabled_optimizations
-                                          : ""),
-      threads_(thread_count(options.threads)) {
+      optimizations_(
+          options.kernels,
+          options.disabled_optimizations != nullptr ? options.disabled_optimizations : "",
+          options.precision),
+      threads_(thread_count(options.threads)),
+      parameters_(tuned_parameters(*model_, optimizations_, threads_.size()),
+                  {options.overrides, options.override_count}),
+      signature_(find_signature(model_->file(), options.signature)),
+      tapped_(options.extra_outputs, options.extra_outputs + options.extra_output_count) {
   if (!model_->program().unavailable.empty()) fail(KEEL_UNSUPPORTED, model_->program().unavailable);
   require_argument(shares_state_with == nullptr || shares_state_with->model_ == model_,
                    "only runners of one model can share state");
-  const std::span tapped(options.extra_outputs, options.extra_output_count);
-  for (const keel_id id : tapped) model_->tensor_info(id);
-  const Signature* signature = find_signature(model_->file(), options.signature);
-  const int32_t subgraph = signature != nullptr ? signature->subgraph : 0;
+  for (const keel_id id : tapped_) model_->tensor_info(id);
+  open(model_->weights(), options.memory_limit);
+}
+
+Runner::Runner(const Runner& subject, const Trial& trial)
+    : model_(subject.model_),
+      workspace_(trial.workspace),
+      state_(std::make_shared<State>(model_->program())),
+      optimizations_(subject.optimizations_),
+      threads_(subject.threads()),
+      parameters_(trial.parameters),
+      signature_(subject.signature_),
+      tapped_(subject.tapped_) {
+  open(trial.weights, subject.executor_->resources().memory_limit);
+  for (size_t i = 0; i < ports_->count(Ports::Side::kInput); ++i) {
+    const keel_tensor input = subject.ports_->input(i);
+    if (input.data != nullptr || input.bytes == 0) ports_->set_input(i, input);
+  }
+}
+
+void Runner::open(WeightCache& weights, size_t memory_limit) {
+  const int32_t subgraph = signature_ != nullptr ? signature_->subgraph : 0;
   executor_ =
-      std::make_unique<Executor>(Resources{*model_, *workspace_, *state_, threads_, interrupt_,
-                                           optimizations_, options.memory_limit},
-                                 tapped);
+      std::make_unique<Executor>(Resources{*model_, weights, *workspace_, *state_, threads_,
+                                           interrupt_, optimizations_, parameters_, memory_limit},
+                                 tapped_);
   entry_ = &executor_->frame(subgraph);
-  ports_.emplace(*executor_, subgraph, signature, tapped);
+  ports_.emplace(*executor_, subgraph, signature_, tapped_);
 }
 
 Runner::~Runner() {

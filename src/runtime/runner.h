@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "keel/keel.h"
 #include "src/profile/profile.h"
@@ -17,10 +18,18 @@ class Runner {
   // `workspace` and `shares_state_with` may be null.
   Runner(std::shared_ptr<const Model> model, std::shared_ptr<Workspace> workspace,
          const Runner* shares_state_with, const keel_runner_options& options);
+  // A runner like `subject`, with copies of its inputs, but nothing else in common.
+  struct Trial {
+    const ParametersByShape& parameters;
+    WeightCache& weights;
+    std::shared_ptr<Workspace> workspace;
+  };
+  Runner(const Runner& subject, const Trial& trial);
   ~Runner();
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
 
+  const Model& model() const { return *model_; }
   size_t threads() const { return threads_.size(); }
   const Ports& ports() const { return *ports_; }
   // For changing inputs, which ends the validity of the outputs.
@@ -38,11 +47,13 @@ class Runner {
 
   Profile plan();
   Profile profile() const;
+  const Recorder& recorder() const { return recorder_; }
   keel_memory_usage memory() const;
 
  private:
   enum class Outputs : uint8_t { kNone, kShapes, kComputed };
 
+  void open(WeightCache& weights, size_t memory_limit);
   bool prepare(Recorder* listener);
   // Does `work` with the locks held and in the kernels' floating-point mode.
   void execute(const keel_run_options& options, Recorder* recorder, FunctionRef<void()> work);
@@ -52,6 +63,9 @@ class Runner {
   std::shared_ptr<State> state_;
   Optimizations optimizations_;
   ThreadPool threads_;
+  ParameterTable parameters_;
+  const Signature* signature_;  // May be null.
+  std::vector<keel_id> tapped_;
   Interrupt interrupt_;
   std::unique_ptr<Executor> executor_;
   Frame* entry_ = nullptr;

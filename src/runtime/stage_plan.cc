@@ -39,6 +39,19 @@ bool StagePlan::fits() const {
   });
 }
 
+bool StagePlan::can_share_buffer(const Slot& read, const Slot& written) const {
+  const auto output = std::ranges::find(writes_, &written);
+  size_t input = 0;
+  for (const Read& each : reads_) {
+    if (each.expected.is_constant()) continue;
+    if (each.slot == &read) {
+      return output != writes_.end() && plan_.can_share_buffer(input, output - writes_.begin());
+    }
+    ++input;
+  }
+  return false;
+}
+
 void StagePlan::bind(const Resources& resources) {
   auto buffer = buffers_.begin();
   for (const Read& read : reads_) {

@@ -23,6 +23,8 @@ class StagePlan {
 
   // Whether the slots hold what the stage was planned for.
   bool fits() const;
+  // Whether the stage reads the one and writes the other, and they may have one buffer.
+  bool can_share_buffer(const Slot& read, const Slot& written) const;
   // Takes all memory, and gives the written slots their shapes.
   void bind(const Resources& resources);
   // Variables change only once every step has succeeded.

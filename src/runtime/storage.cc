@@ -94,26 +94,28 @@ void Storage::measure_lifetimes() {
   }
 }
 
+bool Storage::can_replace(size_t node, uint64_t overwritable, ValueId root) {
+  const auto& inputs = graph_.nodes[node].inputs;
+  const size_t bytes = graph_[graph_.nodes[node].outputs[0]].bytes();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] == ValueId::kNone || place(inputs[i]).root != root) continue;
+    if ((overwritable & input_bit(i)) == 0 || graph_[inputs[i]].bytes() != bytes) return false;
+  }
+  return graph_[root].bytes() == bytes;
+}
+
 void Storage::try_in_place(size_t node, uint64_t overwritable) {
   if (overwritable == 0) return;
   const auto& inputs = graph_.nodes[node].inputs;
   const ValueId output = graph_.nodes[node].outputs[0];
-  const size_t bytes = graph_[output].bytes();
   const ValueId output_root = place(output).root;
-  const auto can_overwrite = [&](size_t i) {
-    return (overwritable & input_bit(i)) != 0 && graph_[inputs[i]].bytes() == bytes;
-  };
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i] == ValueId::kNone || !can_overwrite(i)) continue;
+    if (inputs[i] == ValueId::kNone || (overwritable & input_bit(i)) == 0) continue;
     const ValueId root = place(inputs[i]).root;
-    if (is_pinned(root) || lifetime(root).last != node || graph_[root].bytes() != bytes) continue;
-    bool is_read_otherwise = false;
-    for (size_t k = 0; k < inputs.size(); ++k) {
-      if (inputs[k] != ValueId::kNone && place(inputs[k]).root == root && !can_overwrite(k)) {
-        is_read_otherwise = true;
-      }
+    if (is_pinned(root) || lifetime(root).last != node || !can_replace(node, overwritable, root) ||
+        !try_move(output, {root, 0})) {
+      continue;
     }
-    if (is_read_otherwise || !try_move(output, {root, 0})) continue;
     lifetimes_[index_of(root)].last = std::exchange(lifetimes_[index_of(output_root)], {}).last;
     return;
   }

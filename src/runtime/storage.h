@@ -35,6 +35,9 @@ class Storage {
   // nothing needs that any more. Call it in the order of the nodes.
   void try_in_place(size_t node, uint64_t overwritable);
 
+  // Whether the node reads `root` only through whole, overwritable inputs of its output's size.
+  bool can_replace(size_t node, uint64_t overwritable, ValueId root);
+
   Place place(ValueId id);
   bool is_pinned(ValueId root) const { return pinned_[index_of(root)]; }
   Lifetime lifetime(ValueId root) const { return lifetimes_[index_of(root)]; }

@@ -39,6 +39,7 @@ constexpr const char* kNames[] = {
     "transposes",
     "tuning-records",
     "views",
+    "weight-quantization",
     "winograd",
     "xnnpack",
 };

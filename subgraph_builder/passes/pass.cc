@@ -17,6 +17,7 @@
 #include "subgraph_builder/passes/transpose_bias.h"
 #include "subgraph_builder/passes/transposes.h"
 #include "subgraph_builder/passes/views.h"
+#include "subgraph_builder/passes/weight_quantization.h"
 #include "weights/base/trace.h"
 
 namespace keel::core {
@@ -42,6 +43,7 @@ constexpr Pass kPipeline[] = {
     {"activation-fusion", fuse_clamps},
     {"padding-fusion", fuse_padding},
     {"product-batching", batch_products},
+    {"weight-quantization", quantize_weights},
     // Fusions of whole patterns go here, before elementwise regions take their pieces.
     {"attention", fuse_attention, Needs::kTunedKernels},
     {"moments", fuse_moments, Needs::kTunedKernels},

@@ -149,13 +149,14 @@ def test_only_whole_padded_arrays_have_room_to_spare():
 
 def test_bad_bindings(adder):
     read_only = np.frombuffer(bytes(24), np.float32)
+    both = np.zeros(7, np.float32)
     for inputs, outputs in [
         ({0: A.astype(np.int32)}, {}),
         ({0: A.reshape(3, 2)}, {}),
         ({0: np.asfortranarray(A)}, {}),
         ({0: A.tolist()}, {}),
         ({}, {0: read_only}),
-        ({0: A}, {0: A}),
+        ({0: both[:6].reshape(2, 3)}, {0: both[1:]}),
     ]:
         with pytest.raises(keel.InvalidArgumentError):
             adder.bind(inputs, outputs)

@@ -81,7 +81,7 @@ Command cache_command() {
           {{"Options",
             {{"ACTION", nullptr,
               "list (default); verify: check every byte, and exit 1 if a file is damaged;\n"
-              "clear: remove Keel's own files"},
+              "clear: remove the packed weights, and nothing else"},
              {"--cache-dir", "DIR", "The folder"},
              kJsonOption}}},
           cache};

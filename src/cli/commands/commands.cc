@@ -13,6 +13,7 @@ std::vector<Command> all_commands() {
       eval_command(),
       merge_command(),
       compare_command(),
+      tune_command(),
       cache_command(),
       probe_command(),
       check_command(),

@@ -15,6 +15,7 @@ Command inspect_command();
 Command eval_command();
 Command merge_command();
 Command compare_command();
+Command tune_command();
 Command cache_command();
 Command probe_command();
 Command check_command();

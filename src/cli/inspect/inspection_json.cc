@@ -77,6 +77,8 @@ Json describe_plan(const Inspection& inspection) {
         {{"kernel", info.kernel},
          {"backend", info.backend},
          {"reason", info.reason},
+         {"shape_key", info.shape_key},
+         {"parameters", info.parameters},
          {"partition", info.partition < 0 ? Json() : Json(info.partition)},
          {"operators", Json::array(std::span(info.operators, info.operator_count), op)}});
   };

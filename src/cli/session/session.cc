@@ -22,6 +22,17 @@ Runner make_runner(const Model& model, const Arguments& arguments,
                    const std::vector<keel_id>& extra_outputs) {
   const std::string signature = arguments.text("--signature");
   const std::string disabled = join(arguments.all("--disable"), ",");
+  std::vector<std::string> texts = arguments.all("--override");
+  std::vector<keel_override> overrides;
+  for (std::string& text : texts) {
+    const size_t colon = text.rfind(':');
+    if (colon == text.npos) {
+      overrides.push_back({"*", text.c_str()});
+    } else {
+      text[colon] = '\0';
+      overrides.push_back({text.c_str(), text.c_str() + colon + 1});
+    }
+  }
   return Runner(model, {.signature = arguments.has("--signature") ? signature.c_str() : nullptr,
                         .threads = static_cast<int32_t>(arguments.integer("--threads", 0, 0, 1024)),
                         .kernels = static_cast<keel_kernels>(
@@ -29,7 +40,11 @@ Runner make_runner(const Model& model, const Arguments& arguments,
                         .extra_outputs = extra_outputs.data(),
                         .extra_output_count = extra_outputs.size(),
                         .disabled_optimizations = disabled.c_str(),
-                        .memory_limit = arguments.byte_count("--memory-limit")});
+                        .memory_limit = arguments.byte_count("--memory-limit"),
+                        .precision = static_cast<keel_precision>(
+                            arguments.choice("--precision", {"full", "bfloat16", "dynamic-int8"})),
+                        .overrides = overrides.data(),
+                        .override_count = overrides.size()});
 }
 
 }  // namespace
@@ -42,10 +57,16 @@ OptionGroup runner_options() {
             "auto: the fastest for each operator (default)\n"
             "xnnpack: Keel's own only where XNNPACK cannot serve\n"
             "reference: plain kernels and no passes"},
+           {"--precision", "KIND",
+            "full: as the model declares (default)\n"
+            "bfloat16: for float products, where the CPU has it\n"
+            "dynamic-int8: quantize the weights of float products"},
+           {"--override", "[SHAPE:]NAME=VALUE,...",
+            "Kernel parameters, for the steps of one shape key or for all", true},
            {"--disable", "NAME,...", disable_help(), true},
            {"--timeout", "SECONDS", "Fail a run that takes longer"},
            {"--memory-limit", "SIZE", "Fail if intermediate tensors need more, such as 64M"},
-           {"--cache-dir", "DIR", "Where to keep packed weights between launches"},
+           {"--cache-dir", "DIR", "Where to keep packed weights and tuning records"},
            {"--cache-budget", "SIZE", "The most that the cache may hold (default: 2G)"}}};
 }
 

@@ -34,6 +34,7 @@ from keel._records import (
     TensorInfo,
     TensorType,
     TraceEvent,
+    TuningTrial,
 )
 from keel._runner import Runner, Workspace
 
@@ -47,6 +48,6 @@ __all__ = [
     "CustomOperator", "DeadlineExceededError", "Error", "FileError", "Id", "InternalError",
     "InvalidArgumentError", "InvalidModelError", "MemoryUsage", "Model", "OperatorInfo",
     "OutOfMemoryError", "Profile", "RunFailedError", "Runner", "SignatureInfo", "Step",
-    "SubgraphInfo", "TensorInfo", "TensorType", "TraceEvent", "UnsupportedError", "Workspace",
-    "code_cache_info", "empty", "set_code_cache_limit", "trace",
+    "SubgraphInfo", "TensorInfo", "TensorType", "TraceEvent", "TuningTrial", "UnsupportedError",
+    "Workspace", "code_cache_info", "empty", "set_code_cache_limit", "trace",
 ]  # fmt: skip

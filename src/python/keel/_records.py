@@ -107,6 +107,17 @@ class Step:
     operators: tuple[Id, ...]
     inputs: tuple[TensorType, ...]
     outputs: tuple[TensorType, ...]
+    shape_key: str  # What tuning records and overrides know the step by.
+    parameters: str
+
+
+@dataclass(frozen=True, slots=True)
+class TuningTrial:
+    shape: str
+    parameters: str
+    speedup: float  # Over the shape's best parameters until then; 0 if there is no measurement.
+    is_best: bool
+    is_recalled: bool  # From an earlier call.
 
 
 @dataclass(frozen=True, slots=True)

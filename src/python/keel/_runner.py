@@ -12,11 +12,25 @@ from keel import _arrays, _native
 from keel._arrays import Array
 from keel._errors import InvalidArgumentError, c_string
 from keel._model import Model, TensorKey
-from keel._records import MemoryUsage, Profile, TensorInfo, make_profile, make_tensor_info
+from keel._records import (
+    MemoryUsage,
+    Profile,
+    TensorInfo,
+    TuningTrial,
+    make_profile,
+    make_tensor_info,
+)
 
 Kernels = Literal["auto", "xnnpack", "reference"]
+Precision = Literal["full", "bfloat16", "dynamic-int8"]
 Port = int | str  # An input or output, by position or name.
 Inputs = Array | Sequence[npt.ArrayLike] | Mapping[str, npt.ArrayLike]
+
+
+def _position(name: str, word: str, words: tuple[str, ...]) -> int:
+    if word not in words:
+        raise InvalidArgumentError(f"{name} is {word!r}, not one of {words}")
+    return words.index(word)
 
 
 class Workspace:
@@ -52,6 +66,8 @@ class Runner:
         extra_outputs: tensors to append to the outputs.
         disabled_optimizations: names from `keel.OPTIMIZATIONS`.
         memory_limit: the most bytes of intermediate tensors and outputs; 0 for no limit.
+        precision: what float32 products may trade for speed.
+        overrides: kernel parameters, such as "tile=3", by a step's `shape_key` or "*".
     """
 
     def __init__(
@@ -66,11 +82,11 @@ class Runner:
         extra_outputs: Iterable[TensorKey] = (),
         disabled_optimizations: str | Iterable[str] = (),
         memory_limit: int = 0,
+        precision: Precision = "full",
+        overrides: Mapping[str, str] | None = None,
     ) -> None:
         if not isinstance(model, Model):
             raise TypeError(f"a Runner takes a keel.Model, not {type(model).__name__}")
-        if kernels not in get_args(Kernels):
-            raise InvalidArgumentError(f"kernels is {kernels!r}, not one of {get_args(Kernels)}")
         if not isinstance(disabled_optimizations, str):
             disabled_optimizations = ",".join(disabled_optimizations)
         if isinstance(extra_outputs, str):
@@ -83,12 +99,14 @@ class Runner:
             model._native,
             None if signature is None else c_string(signature),
             threads,
-            get_args(Kernels).index(kernels),
+            _position("kernels", kernels, get_args(Kernels)),
             workspace._native if workspace else None,
             share_state_with._native if share_state_with else None,
             [model._tensor_id(key, chosen.subgraph if chosen else 0) for key in extra_outputs],
             c_string(disabled_optimizations),
             memory_limit,
+            _position("precision", precision, get_args(Precision)),
+            [(c_string(shape), c_string(text)) for shape, text in (overrides or {}).items()],
         )
         self._threads = self._native.threads()
         self._inputs, self._outputs = (
@@ -202,6 +220,22 @@ class Runner:
         """Plans for the current input shapes and packs weights, as the first run otherwise does."""
         with self._lock:
             self._native.prepare()
+
+    def tune(
+        self,
+        *,
+        seconds_per_candidate: float = 0.5,
+        restart: bool = False,
+        should_cancel: Callable[[], bool] | None = None,
+    ) -> list[TuningTrial]:
+        """Measures other kernels on the inputs as they stand, for runners that are made later.
+
+        The winners go into the model's `cache_dir`. Only with `restart` is anything measured that
+        an earlier call has recorded there.
+        """
+        with self._lock:
+            trials = self._native.tune(seconds_per_candidate, restart, should_cancel)
+        return [TuningTrial(*trial) for trial in trials]
 
     def cancel(self) -> None:
         """Stops the run in progress, from any thread."""

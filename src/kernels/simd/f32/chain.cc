@@ -137,9 +137,10 @@ double work_of(const Layer& layer) {
   return results * static_cast<double>(2 * layer.depth() + kWorkPerFloat);
 }
 
-int64_t choose_band_rows(std::span<const Layer> layers) {
+int64_t choose_band_rows(std::span<const Layer> layers, const Parameters& parameters) {
   const Layer& last = layers.back();
   const ConvGeometry& g = last.geometry;
+  if (const int64_t rows = parameters.get(Parameter::kBand)) return std::min(rows, g.height.output);
   // Bands serve only to keep copies in the cache.
   if (layers.size() == 1 && last.kind != LayerKind::kConvolution) return g.height.output;
   int64_t widest = 0;
@@ -172,7 +173,7 @@ Kernel make_chain(const KernelRequest& node, std::vector<Layer> layers) {
     g.height.input = g.height.output = g.batch * g.height.output;
     g.height.stride = g.batch = 1;
   }
-  Chain chain{std::vector<Stage>(layers.size()), choose_band_rows(layers)};
+  Chain chain{std::vector<Stage>(layers.size()), choose_band_rows(layers, node.parameters)};
   Kernel kernel;
   ScratchLayout scratch;
   const size_t threads = node.threads.size();
@@ -185,6 +186,7 @@ Kernel make_chain(const KernelRequest& node, std::vector<Layer> layers) {
     stage.scratch = scratch.add<std::byte>(static_cast<int64_t>(stage.kernel.scratch_bytes),
                                            stage.kernel.divides_itself ? 1 : threads);
     if (!stage.kernel.reads_filter) kernel.packed_inputs |= input_bit(stage.layer.filter);
+    kernel.tunable |= stage.kernel.tunable;
     work += work_of(stage.layer);
     if (index == 0) break;
     const WindowGeometry& axis = stage.layer.geometry.height;
@@ -197,6 +199,11 @@ Kernel make_chain(const KernelRequest& node, std::vector<Layer> layers) {
     chain.band_rows = g.height.output;
   } else if (node.threads.repays(work)) {
     chain.parts = std::min(static_cast<int64_t>(threads), g.batch * g.height.output);
+  }
+  if (chain.stages.size() > 1) {
+    kernel.tunable |= bit(Parameter::kBand);
+  } else if (suits_winograd(last.layer)) {
+    kernel.tunable |= bit(Parameter::kWinograd);
   }
   kernel.name = chain_name(chain.stages);
   kernel.scratch_bytes = scratch.bytes();

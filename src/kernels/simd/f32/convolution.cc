@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "src/kernels/simd/f32/gemm_bfloat16.h"
 #include "src/kernels/simd/f32/layer.h"
 #include "weights/base/arithmetic.h"
 
@@ -19,6 +20,7 @@ struct Convolution {
   int64_t depth;
   std::vector<int64_t> segments;
   PackedMatrix weights;
+  Blocking blocking;
 
   int64_t rows_read(int64_t band_rows) const {
     return (band_rows - 1) * g.height.stride + g.height.extent();
@@ -63,7 +65,8 @@ struct Convolution {
                     .b = weights.matrix,
                     .c = call.output,
                     .c_stride = g.output_channels,
-                    .epilogue = call.epilogue};
+                    .epilogue = call.epilogue,
+                    .blocking = blocking};
     if (product.a.line_stride != g.width.output * product.a.stride) {
       product.a.line_rows = g.width.output;
     }
@@ -86,14 +89,15 @@ LayerKernel convolution_layer(const LayerRequest& request) {
       .g = g,
       .is_padded = g.height.is_padded() || g.width.is_padded(),
       .row_stride = (g.width.pad_before + g.width.input + g.width.pad_after) * g.input_channels,
-      .depth = taps_per_segment * g.input_channels};
+      .depth = taps_per_segment * g.input_channels,
+      .blocking = request.blocking()};
   for (int64_t y = 0; y < g.height.taps; ++y) {
     for (int64_t x = 0; x < g.width.taps; x += taps_per_segment) {
       conv.segments.push_back(y * g.height.dilation * conv.row_stride +
                               x * g.width.dilation * g.input_channels);
     }
   }
-  conv.weights = pack_constant(request.node, request.filter(),
+  conv.weights = pack_weights(request.node, request.filter(),
                                {.depth = layer.depth(),
                                 .columns = g.output_channels,
                                 .stride = layer.depth(),
@@ -101,7 +105,8 @@ LayerKernel convolution_layer(const LayerRequest& request) {
                                 .segments = std::ssize(conv.segments)});
 
   LayerKernel kernel{.name = layer.is_pointwise() ? "f32 pointwise" : "f32 convolution",
-                     .writes_once = is_one_pass(layer.depth())};
+                     .writes_once = conv.blocking.is_one_pass(layer.depth()),
+                     .tunable = Blocking::tunable(layer.depth(), g.output_channels)};
   kernel.divides_itself =
       request.is_alone && ((!conv.is_padded && g.batch == 1) || request.lacks_rows() ||
                            layer.weights() > kMostWeightsForBands);

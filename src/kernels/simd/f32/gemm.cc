@@ -4,16 +4,13 @@
 
 #include <algorithm>
 
+#include "src/kernels/simd/f32/gemm_bfloat16.h"
 #include "src/kernels/simd/f32/gemm_tiles.h"
 #include "weights/base/arithmetic.h"
 
 namespace keel::core::f32 {
 namespace {
 
-// A tile's rows of A, this deep, about fill the first-level cache.
-constexpr int64_t kDepthBlock = 1152;
-// Two blocks of B, one in use and one on its way, take half of a small second-level cache.
-constexpr int64_t kBlockFloats = 32 * 1024;
 // Where tiles of two widths share the rows of A, they take turns after this many.
 constexpr int64_t kSharedRows = 96;
 // Below this, adding up the pairs takes the time that they save.
@@ -36,7 +33,8 @@ void cover(const TileSet& set, const TileFamily& family, const Product& p, Range
 }
 
 // The widest tile that takes all the rows at once, if there is one.
-int64_t tile_vectors(const TileSet& set, int64_t rows) {
+int64_t tile_vectors(const TileSet& set, const Blocking& blocking, int64_t rows) {
+  if (blocking.tile_vectors != 0) return blocking.tile_vectors;
   int64_t vectors = kMaxTileVectors;
   while (vectors > set.best_vectors && set.families[vectors - 1].max_rows < rows) --vectors;
   return vectors;
@@ -70,14 +68,14 @@ void multiply_pass(const TileSet& set, const Product& p, Range rows, Range colum
     return;
   }
   const Range panels{columns.begin / set.lanes, ceil_div(columns.end, set.lanes)};
-  const int64_t vectors = tile_vectors(set, rows.size());
+  const int64_t vectors = tile_vectors(set, p.blocking, rows.size());
   const int64_t panel_floats = p.depth * std::ssize(p.a.segments) * set.lanes;
   const bool read_once = rows.size() <= set.families[vectors - 1].max_rows;
-  if (read_once || (next_pass == 0 && panels.size() * panel_floats <= kBlockFloats)) {
+  if (read_once || (next_pass == 0 && panels.size() * panel_floats <= p.blocking.block_floats)) {
     multiply_block(set, p, rows, panels, vectors, 0);
     return;
   }
-  const int64_t width = round_up(ceil_div(kBlockFloats, panel_floats), vectors);
+  const int64_t width = round_up(ceil_div(p.blocking.block_floats, panel_floats), vectors);
   for (int64_t begin = panels.begin, end = 0; begin < panels.end; begin = end) {
     end = begin + width + 1 >= panels.end ? panels.end : begin + width;
     int64_t ahead = width * p.b.panel_stride;
@@ -93,7 +91,7 @@ void multiply_in_passes(const TileSet& set, const Product& p, Range rows, Range 
   const int64_t segments = std::ssize(p.a.segments);
   const int64_t units = segments > 1 ? segments : p.depth;
   const int64_t unit_floats = (segments > 1 ? p.depth : 1) * p.b.depth_stride;
-  const int64_t passes = std::min(ceil_div(segments * p.depth, kDepthBlock), units);
+  const int64_t passes = std::min(ceil_div(segments * p.depth, p.blocking.depth), units);
   for (int64_t index = 0; index < passes; ++index) {
     const Range part = part_of(units, passes, index, segments > 1 ? 1 : kDepthUnroll);
     const bool last = index == passes - 1;
@@ -124,7 +122,26 @@ Range part_of(int64_t count, int64_t parts, int64_t index, int64_t unit) {
           std::min(units * (index + 1) / parts * unit, count)};
 }
 
-bool is_one_pass(int64_t depth) { return depth <= kDepthBlock; }
+Blocking Blocking::of(const Parameters& parameters) {
+  constexpr int64_t kFloatsPerKibibyte = 1024 / sizeof(float);
+  Blocking blocking{.tile_vectors = parameters.get(Parameter::kTile)};
+  if (const int64_t size = parameters.get(Parameter::kBlock)) {
+    blocking.block_floats = size * kFloatsPerKibibyte;
+  }
+  if (const int64_t depth = parameters.get(Parameter::kDepth)) {
+    blocking.depth = std::max<int64_t>(depth, 4 * kDepthUnroll);  // So that no pass is empty.
+  }
+  return blocking;
+}
+
+ParameterSet Blocking::tunable(int64_t depth, int64_t columns) {
+  const auto least = [](Parameter parameter) -> int64_t { return candidate_values(parameter)[0]; };
+  ParameterSet set = 0;
+  if (columns > 2 * vector_lanes()) set |= bit(Parameter::kTile);
+  if (depth * columns / 256 > least(Parameter::kBlock)) set |= bit(Parameter::kBlock);
+  if (depth > least(Parameter::kDepth)) set |= bit(Parameter::kDepth);
+  return set;
+}
 
 void multiply(const Product& product) {
   multiply(product, {0, product.rows}, {0, product.columns});
@@ -133,9 +150,11 @@ void multiply(const Product& product) {
 void multiply(const Product& product, Range rows, Range columns) {
   if (rows.size() <= 0 || columns.size() <= 0) return;
   const TileSet& set = tile_set();
-  if (product.b.by_columns) {
+  if (product.b.is_bfloat16) {
+    multiply_bfloat16(product, rows, columns);
+  } else if (product.b.by_columns) {
     set.dot_products(product, rows);
-  } else if (is_one_pass(product.depth * std::ssize(product.a.segments))) {
+  } else if (product.blocking.is_one_pass(product.depth * std::ssize(product.a.segments))) {
     multiply_pass(set, product, rows, columns, product.next_b);
   } else {
     multiply_in_passes(set, product, rows, columns);

@@ -54,11 +54,27 @@ struct RightMatrix {
   int64_t panel_stride;
   int64_t depth_stride;
   bool by_columns = false;
+  bool is_bfloat16 = false;  // See gemm_bfloat16.h.
 
   // A row-major [depth, columns] matrix as it is. Packing pays from a few dozen rows of A on.
   static RightMatrix unpacked(const float* data, int64_t stride) {
     return {data, vector_lanes(), stride};
   }
+};
+
+// How a product is cut up.
+struct Blocking {
+  int64_t tile_vectors = 0;  // The width of a tile, or 0 for the best on this CPU.
+  // Two blocks of B, one in use and one on its way, take half of a small second-level cache.
+  int64_t block_floats = 32 * 1024;
+  int64_t depth = 1152;  // A tile's rows of A, this deep, about fill the first-level cache.
+
+  static Blocking of(const Parameters& parameters);
+  // Those that can change a product of this depth, over all its segments, and width.
+  static ParameterSet tunable(int64_t depth, int64_t columns);
+
+  // Whether such a product writes each element of C only once.
+  bool is_one_pass(int64_t total_depth) const { return total_depth <= depth; }
 };
 
 struct Product {
@@ -69,12 +85,10 @@ struct Product {
   RightMatrix b;
   float* c;
   int64_t c_stride;
-  Epilogue epilogue = Epilogue();  // Its operands may lie in C only if is_one_pass().
+  Epilogue epilogue = Epilogue();  // Its operands may lie in C only with one pass.
   int64_t next_b = 0;  // How far past this B a like one lies that is worth fetching meanwhile.
+  Blocking blocking;
 };
-
-// Whether a product of this depth, over all its segments, writes each element of C only once.
-bool is_one_pass(int64_t depth);
 
 // On the calling thread.
 void multiply(const Product& product);

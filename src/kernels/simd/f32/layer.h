@@ -41,6 +41,7 @@ struct LayerKernel {
   bool divides_itself = false;
   bool reads_filter = false;
   bool writes_once = true;  // So that the output may take the place of a step's operand.
+  ParameterSet tunable = 0;
 };
 
 struct LayerRequest {
@@ -49,6 +50,7 @@ struct LayerRequest {
   int64_t band_rows;  // No call has more, unless the kernel divides itself.
   bool is_alone;      // In its chain. Only then may the kernel choose to divide itself.
 
+  Blocking blocking() const { return Blocking::of(node.parameters); }
   const Value& filter() const { return node.input(layer.filter); }
   // Whether there are too few rows to share them out evenly among the threads.
   bool lacks_rows() const {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "src/kernels/simd/f32/gemm.h"
+#include "src/kernels/simd/f32/gemm_bfloat16.h"
 #include "subgraph_builder/ops/matmul.h"
 
 namespace keel::core::f32 {
@@ -37,6 +37,7 @@ struct MatMul {
   PackedMatrix constant;
   size_t packed_size = 0;
   bool batches_in_parallel = false;
+  Blocking blocking;
 
   void run(const KernelCall& call) const {
     if (!batches_in_parallel) {
@@ -88,6 +89,7 @@ struct MatMul {
         break;
     }
     p.epilogue.clamp(activation);
+    p.blocking = blocking;
     if (threads != nullptr) {
       multiply(p, *threads);
     } else {
@@ -161,9 +163,12 @@ Kernel matmul(const KernelRequest& node) {
   m.access = choose_access(m, b);
   m.packed_size = packed_bytes(m.layout);
   m.batches_in_parallel = m.batches % threads == 0 || m.batches >= 4 * threads;
-  Kernel kernel{.name = "f32 matmul"};
+  m.blocking = Blocking::of(node.parameters);
+  Kernel kernel{.name = "f32 matmul",
+                .tunable = Blocking::tunable(m.layout.depth, m.layout.columns)};
   if (m.access == Access::kPrepacked) {
-    m.constant = pack_constant(node, b, m.layout, b.elements() / m.layout.depth / m.layout.columns);
+    const int64_t count = b.elements() / m.layout.depth / m.layout.columns;
+    m.constant = count == 1 ? pack_weights(node, b, m.layout) : pack_constant(node, b, m.layout, count);
     kernel.packed_inputs = input_bit(1);
   } else if (m.access == Access::kPackedEachRun) {
     kernel.scratch_bytes = m.packed_size * (m.batches_in_parallel ? threads : 1);

@@ -77,7 +77,7 @@ LayerKernel up_convolution_layer(const LayerRequest& request) {
   return {.run = [conv = std::move(conv)](const LayerCall& call) { conv.run(call); },
           .name = "f32 up-convolution",
           .scratch_bytes = (kMaxSteps + 1) * columns * sizeof(float) + kTailPadding,
-          .writes_once = is_one_pass(g.input_channels)};
+          .writes_once = Blocking().is_one_pass(g.input_channels)};
 }
 
 }  // namespace keel::core::f32

@@ -24,7 +24,13 @@ int64_t count_tiles(const ConvGeometry& g, int64_t size) {
 }
 
 // 1 stands for the direct method.
-int64_t choose_tile_size(const ConvGeometry& g) {
+int64_t choose_tile_size(const ConvGeometry& g, const Parameters& parameters) {
+  switch (parameters.get<WinogradChoice>(Parameter::kWinograd)) {
+    case WinogradChoice::kOff: return 1;
+    case WinogradChoice::k2x2: return 2;
+    case WinogradChoice::k4x4: return 4;
+    case WinogradChoice::kDefault: break;
+  }
   const auto cost = [&](int64_t size) {
     return (size + 2) * (size + 2) * (count_tiles(g, size) + kRowsPerFetch);
   };
@@ -42,6 +48,7 @@ struct Winograd {
   ConvGeometry g;
   size_t filter;
   int64_t size;
+  Blocking blocking;
   int64_t positions = (size + 2) * (size + 2);
   int64_t tiles = count_tiles(g, size);
   WinogradTransforms transforms = winograd_transforms(size);
@@ -134,7 +141,8 @@ struct Winograd {
          .b = {weights.as<float>() + position * weights_stride, g.input_channels * lanes, lanes},
          .c = block.products.data + position * block.products.position_stride,
          .c_stride = output_width,
-         .next_b = weights_stride});
+         .next_b = weights_stride,
+         .blocking = blocking});
   }
 };
 
@@ -143,11 +151,13 @@ struct Winograd {
 LayerKernel winograd_layer(const LayerRequest& request) {
   const KernelRequest& node = request.node;
   const ConvGeometry& g = request.layer.geometry;
-  if (!request.is_alone || !suits_winograd(request.layer) || choose_tile_size(g) == 1 ||
+  if (!request.is_alone || !suits_winograd(request.layer) ||
       !node.optimizations.enabled("winograd")) {
     return {};
   }
-  Winograd w{.g = g, .filter = request.layer.filter, .size = choose_tile_size(g)};
+  const int64_t size = choose_tile_size(g, node.parameters);
+  if (size == 1) return {};
+  Winograd w{.g = g, .filter = request.layer.filter, .size = size, .blocking = request.blocking()};
   const auto threads = static_cast<int64_t>(node.threads.size());
   w.choose_blocks(threads);
   w.weights = node.weights.find_or_create(
@@ -161,7 +171,8 @@ LayerKernel winograd_layer(const LayerRequest& request) {
           .name = "f32 winograd",
           .scratch_bytes = scratch_bytes,
           .divides_itself = true,
-          .reads_filter = true};
+          .reads_filter = true,
+          .tunable = Blocking::tunable(g.input_channels, g.output_channels)};
 }
 
 }  // namespace keel::core::f32

@@ -7,6 +7,8 @@
 #include <random>
 #include <vector>
 
+#include "src/kernels/simd/f32/gemm_bfloat16.h"
+
 namespace keel::core::f32 {
 namespace {
 
@@ -18,15 +20,27 @@ std::vector<float> integers(int64_t count) {
   return values;
 }
 
+struct Method {
+  Blocking blocking;
+  bool is_bfloat16 = false;
+};
+
+RightMatrix pack_for(const Method& method, const MatrixLayout& layout, const float* source,
+                     const Buffer& packed, ThreadPool& threads) {
+  if (!method.is_bfloat16) return pack(layout, source, packed.as<float>(), &threads);
+  pack_bfloat16(layout, source, packed.data(), threads);
+  return bfloat16_matrix(layout, packed.data());
+}
+
 // Every matrix has gaps between its rows, and the residual lacks the last column.
-void check(int64_t m, int64_t k, int64_t n, bool transposed, ThreadPool& threads) {
+void check(int64_t m, int64_t k, int64_t n, bool transposed, ThreadPool& threads, const Method& method) {
   constexpr float kUntouched = 0.5F;
   const MatrixLayout layout{k, n, (transposed ? k : n) + 2, transposed};
   const std::vector<float> a = integers(m * (k + 1));
   const std::vector<float> b = integers((k + 2) * (n + 2));
   const std::vector<float> bias = integers(n);
   const std::vector<float> residual = integers(m * n);
-  const Buffer packed(packed_bytes(layout));
+  const Buffer packed(method.is_bfloat16 ? bfloat16_bytes(layout) : packed_bytes(layout));
   std::vector<float> c(m * (n + 3), kUntouched);
   std::vector<float> expected = c;
   for (int64_t i = 0; i < m; ++i) {
@@ -42,29 +56,51 @@ void check(int64_t m, int64_t k, int64_t n, bool transposed, ThreadPool& threads
             .columns = n,
             .depth = k,
             .a = {a.data(), k + 1},
-            .b = pack(layout, b.data(), packed.as<float>(), &threads),
+            .b = pack_for(method, layout, b.data(), packed, threads),
             .c = c.data(),
             .c_stride = n + 3,
-            .epilogue = Epilogue(bias.data()).add(residual.data(), n, n - 1).clamp({-200, 300})},
+            .epilogue = Epilogue(bias.data()).add(residual.data(), n, n - 1).clamp({-200, 300}),
+.blocking = method.blocking},
            threads);
   EXPECT_TRUE(c == expected) << m << " x " << k << " x " << n << ", " << vector_lanes() << " lanes";
 }
 
-TEST(FloatGemm, IsExactOnEveryInstructionSet) {
+void check_shapes(const Method& method) {
   ThreadPool threads(3);
+  for (const int64_t m : {1, 2, 3, 4, 5, 6, 7, 8, 13, 100}) {
+    for (const int64_t n : {1, 2, 3, 7, 8, 13, 16, 22, 33, 44, 64, 85}) {
+      check(m, 3, n, true, threads, method);
+      check(m, 21, n, m % 2 == 0, threads, method);
+    }
+  }
+  check(1, 2400, 70, true, threads, method);
+  check(14, 2400, 130, false, threads, method);
+  check(30, 1200, 1, true, threads, method);
+  check(7, 33, 600, true, threads, method);
+}
+
+void check_instruction_sets(const Method& method) {
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
-    for (const int64_t m : {1, 2, 3, 4, 5, 6, 7, 8, 13, 100}) {
-      for (const int64_t n : {1, 2, 3, 7, 8, 13, 16, 22, 33, 44, 64, 85}) {
-        check(m, 3, n, true, threads);
-        check(m, 21, n, m % 2 == 0, threads);
-      }
-    }
-    check(1, 2400, 70, true, threads);
-    check(14, 2400, 130, false, threads);
-    check(30, 1200, 1, true, threads);
+    check_shapes(method);
   }
   hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(FloatGemm, IsExactOnEveryInstructionSet) { check_instruction_sets({}); }
+
+TEST(FloatGemm, IsExactWithAnyBlocking) {
+  for (const char* text : {"tile=1,depth=1", "tile=2,block=1", "tile=3,depth=4096", "tile=4"}) {
+    SCOPED_TRACE(text);
+    check_shapes({Blocking::of(Parameters::parse(text))});
+  }
+}
+
+// The operands are small enough to survive the rounding.
+TEST(FloatGemm, IsExactInBfloat16) {
+  RecordProperty("native", cpu_multiplies_bfloat16() ? "yes" : "no");
+  check_shapes({.is_bfloat16 = true});
+  check_instruction_sets({.is_bfloat16 = true});
 }
 
 }  // namespace

@@ -1,0 +1,29 @@
+// The text format that tuning records and the log of trials share: a line "keel KIND VERSION", and
+// then lines of fields with tabs between them. docs/tuning.md describes both files.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "weights/base/function_ref.h"
+#include "weights/descriptor.h"
+
+namespace keel::core {
+
+// Where this CPU's file of that kind lies in a cache folder.
+std::string record_path(const std::string& folder, std::string_view kind);
+
+std::string record_header(std::string_view kind);
+
+// All of a file. It is empty for one that is absent, unreadable, or too large to be ours.
+std::string read_record_file(const Descriptor& file);
+
+// Whether a later release wrote the text, so that it must not be replaced.
+bool is_of_later_version(std::string_view text, std::string_view kind);
+
+// Visits each line after the header. Text without this version's header has none.
+void for_each_record(std::string_view text, std::string_view kind,
+                     FunctionRef<void(std::span<const std::string_view> fields)> visit);
+
+}  // namespace keel::core

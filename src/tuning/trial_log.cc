@@ -1,0 +1,98 @@
+#include "src/tuning/trial_log.h"
+
+#include <sys/file.h>
+
+#include <charconv>
+#include <cmath>
+#include <system_error>
+
+#include "src/tuning/record_file.h"
+#include "weights/base/error.h"
+
+namespace keel::core {
+namespace {
+
+constexpr std::string_view kKind = "trials";
+constexpr std::string_view kBegun = "begun";
+constexpr std::string_view kWithdrawn = "withdrawn";
+constexpr double kPerMille = 1000;
+
+enum Field : uint8_t { kThreads, kShape, kCandidate, kOutcome, kFieldCount };
+
+}  // namespace
+
+TrialLog::TrialLog(const std::string& folder, size_t threads)
+    : path_(record_path(folder, kKind)), file_(path_, O_RDWR | O_CREAT), threads_(concat(threads)) {
+  if (!file_) fail_to_write();
+  if (flock(file_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    fail(KEEL_IO_ERROR, "another process or thread is tuning in ", Quoted{folder});
+  }
+  std::string text = read_record_file(file_);
+  if (is_of_later_version(text, kKind)) {
+    fail(KEEL_IO_ERROR, Quoted{path_}, " is from a later version of Keel");
+  }
+  text.resize(text.rfind('\n') + 1);  // A killed writer may have left half a line.
+  for_each_record(text, kKind, [&](std::span<const std::string_view> fields) {
+    if (fields.size() != kFieldCount) return;
+    size_ = text.size();
+    if (fields[kThreads] == threads_) apply(fields[kShape], fields[kCandidate], fields[kOutcome]);
+  });
+  if (size_ == 0) unwritten_ = record_header(kKind);
+  if (ftruncate(file_.number(), static_cast<off_t>(size_)) != 0) fail_to_write();
+}
+
+std::optional<double> TrialLog::find(const std::string& shape, const std::string& candidate) const {
+  const auto found = speedups_.find({shape, candidate});
+  return found != speedups_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+void TrialLog::begin(const std::string& shape, const std::string& candidate) {
+  add(shape, candidate, kBegun);
+}
+
+void TrialLog::finish(const std::string& shape, const std::string& candidate, double speedup) {
+  add(shape, candidate, concat(std::llround(speedup * kPerMille)));
+}
+
+void TrialLog::withdraw(const std::string& shape, const std::string& candidate) {
+  add(shape, candidate, kWithdrawn);
+}
+
+void TrialLog::withdraw_all(const std::string& shape) {
+  while (true) {
+    const auto trial = speedups_.lower_bound({shape, ""});
+    if (trial == speedups_.end() || trial->first.first != shape) return;
+    withdraw(shape, std::string(trial->first.second));
+  }
+}
+
+void TrialLog::flush() {
+  if (unwritten_.empty()) return;
+  if (!file_.write_at(size_, unwritten_.data(), unwritten_.size()) || fsync(file_.number()) != 0) {
+    fail_to_write();
+  }
+  size_ += std::exchange(unwritten_, {}).size();
+}
+
+void TrialLog::add(const std::string& shape, const std::string& candidate,
+                   std::string_view outcome) {
+  unwritten_ += concat(threads_, "\t", shape, "\t", candidate, "\t", outcome, "\n");
+  apply(shape, candidate, outcome);
+}
+
+void TrialLog::apply(std::string_view shape, std::string_view candidate, std::string_view outcome) {
+  std::pair<std::string, std::string> key(shape, candidate);
+  if (outcome == kWithdrawn) {
+    speedups_.erase(key);
+    return;
+  }
+  uint32_t per_mille = 0;
+  std::from_chars(outcome.data(), outcome.data() + outcome.size(), per_mille);
+  speedups_.insert_or_assign(std::move(key), per_mille / kPerMille);
+}
+
+void TrialLog::fail_to_write() const {
+  fail(KEEL_IO_ERROR, "cannot write ", Quoted{path_}, ": ", std::generic_category().message(errno));
+}
+
+}  // namespace keel::core

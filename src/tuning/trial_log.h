@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "weights/descriptor.h"
+
+namespace keel::core {
+
+// What tuning has tried in a cache folder at one thread count. Each candidate is written down
+// before it runs, so one that killed the process is known afterwards. While the object lives,
+// nobody else can tune in the folder.
+class TrialLog {
+ public:
+  TrialLog(const std::string& folder, size_t threads);
+
+  // The speed-up of an earlier trial. It is 0 for one that never ended.
+  std::optional<double> find(const std::string& shape, const std::string& candidate) const;
+
+  void begin(const std::string& shape, const std::string& candidate);
+  void finish(const std::string& shape, const std::string& candidate, double speedup);
+  // As if it had never begun.
+  void withdraw(const std::string& shape, const std::string& candidate);
+  void withdraw_all(const std::string& shape);
+  // None of the above is on the disk until this returns.
+  void flush();
+
+ private:
+  void add(const std::string& shape, const std::string& candidate, std::string_view outcome);
+  void apply(std::string_view shape, std::string_view candidate, std::string_view outcome);
+  [[noreturn]] void fail_to_write() const;
+
+  std::string path_;
+  Descriptor file_;
+  std::string threads_;
+  std::map<std::pair<std::string, std::string>, double> speedups_;
+  size_t size_ = 0;
+  std::string unwritten_;
+};
+
+}  // namespace keel::core

@@ -1,0 +1,60 @@
+#include "src/tuning/winners.h"
+
+#include <cstdio>
+#include <system_error>
+
+#include "src/tuning/record_file.h"
+#include "weights/base/trace.h"
+
+namespace keel::core {
+namespace {
+
+constexpr std::string_view kKind = "tuning";
+
+enum Field : uint8_t { kThreads, kShape, kParameters, kFieldCount };
+using Fields = std::span<const std::string_view>;
+
+}  // namespace
+
+ParametersByShape read_winners(const std::string& folder, size_t threads) {
+  ParametersByShape winners;
+  const std::string count = concat(threads);
+  const std::string text = read_record_file(Descriptor(record_path(folder, kKind), O_RDONLY));
+  for_each_record(text, kKind, [&](Fields fields) {
+    if (fields.size() != kFieldCount || fields[kThreads] != count) return;
+    try {
+      winners.insert_or_assign(std::string(fields[kShape]), Parameters::parse(fields[kParameters]));
+    } catch (const Error&) {
+      trace_instant("plan", "damaged tuning record", 0);
+    }
+  });
+  return winners;
+}
+
+void write_winners(const std::string& folder, size_t threads, const ParametersByShape& winners) {
+  const std::string path = record_path(folder, kKind);
+  const std::string old = read_record_file(Descriptor(path, O_RDONLY));
+  if (is_of_later_version(old, kKind)) {
+    fail(KEEL_IO_ERROR, Quoted{path}, " is from a later version of Keel");
+  }
+  const std::string count = concat(threads);
+  std::string text = record_header(kKind);
+  for_each_record(old, kKind, [&](Fields fields) {
+    if (fields.size() != kFieldCount || fields[kThreads] == count) return;
+    text += concat(fields[kThreads], "\t", fields[kShape], "\t", fields[kParameters], "\n");
+  });
+  for (const auto& [shape, parameters] : winners) {
+    if (parameters != Parameters())
+      text += concat(count, "\t", shape, "\t", parameters.text(), "\n");
+  }
+  const std::string partial = path + ".new";
+  const Descriptor file(partial, O_WRONLY | O_CREAT | O_TRUNC);
+  if (!file || !file.write_at(0, text.data(), text.size()) || fsync(file.number()) != 0 ||
+      std::rename(partial.c_str(), path.c_str()) != 0) {
+    const std::string reason = std::generic_category().message(errno);
+    unlink(partial.c_str());
+    fail(KEEL_IO_ERROR, "cannot write ", Quoted{path}, ": ", reason);
+  }
+}
+
+}  // namespace keel::core

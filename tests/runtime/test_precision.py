@@ -1,0 +1,52 @@
+"""Reduced precision, which only an option turns on."""
+
+import numpy as np
+import pytest
+
+from support.builder import Graph
+from support.running import kernels, profiled
+
+
+def layers(poison=None):
+    g = Graph(seed=4)
+    x = g.input(g.random((1, 9, 9, 24)))
+    x = g.op("CONV_2D", [x, g.const(g.random((64, 3, 3, 24))), g.const(g.random((64,)))],
+             padding="VALID", stride_h=2, stride_w=2)  # fmt: skip
+    weights = g.random((80, 64))
+    weights[3] = 0
+    if poison is not None:
+        weights[5, 7] = poison
+    return g.build(g.op("FULLY_CONNECTED", [x, g.const(weights), None])), g.feeds
+
+
+def error(got, expected):
+    return np.linalg.norm(got - expected) / np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_dynamic_int8_is_near(threads):
+    (full,), _ = profiled(*layers())
+    (reduced,), _ = profiled(*layers(), precision="dynamic-int8", threads=threads)
+    assert 1e-4 < error(reduced, full) < 0.02
+    assert not reduced[:, 3].any()
+
+
+def test_it_can_be_switched_off():
+    (full,), profile = profiled(*layers())
+    (off,), same = profiled(
+        *layers(), precision="dynamic-int8", disabled_optimizations="weight-quantization"
+    )
+    assert kernels(same) == kernels(profile)
+    np.testing.assert_array_equal(off, full)
+
+
+@pytest.mark.parametrize("poison", [np.inf, np.nan])
+def test_weights_that_are_not_finite_stay_float(poison):
+    (reduced,), _ = profiled(*layers(poison), precision="dynamic-int8")
+    assert list(np.flatnonzero(~np.isfinite(reduced).all(axis=0))) == [5]
+
+
+def test_bfloat16_is_near_or_exact():
+    (full,), _ = profiled(*layers())
+    (reduced,), _ = profiled(*layers(), precision="bfloat16")
+    assert error(reduced, full) < 0.01

@@ -1,0 +1,167 @@
+"""Tuning and its records. No test depends on which candidate is the fastest."""
+
+import json
+import os
+import signal
+
+import pytest
+
+import keel
+from support.running import SUMS
+from support.tolerance import Tolerance, assert_close
+
+PRODUCT = "FULLY_CONNECTED(float32[30,600], const float32[70,600]) -> float32[30,70]"
+BRIEFLY = {"seconds_per_candidate": 1e-6}
+OWN_KERNELS = {"disabled_optimizations": "xnnpack"}  # So that the product stays tunable.
+
+
+@pytest.fixture
+def make(network, tmp_path):
+    def runner(**options):
+        made = keel.Runner(keel.Model(network[0], cache_dir=tmp_path), **{"threads": 1, **options})
+        made.set_input(0, network[1][0])
+        return made
+
+    return runner
+
+
+def chosen(runner):
+    return {step.shape_key: step.parameters for step in runner.plan().steps if step.parameters}
+
+
+def only(folder, suffix):
+    (path,) = folder.glob(f"*.{suffix}")
+    return path
+
+
+def pairs(trials):
+    return {(trial.shape, trial.parameters) for trial in trials}
+
+
+def test_later_runners_use_the_winners(make):
+    before = make(threads=2)
+    trials = before.tune(**BRIEFLY)
+    names = {trial.parameters.split("=")[0] for trial in trials}
+    assert names >= {"backend", "threads", "winograd", "tile", "band"}
+    assert all(trial.speedup > 0 and not trial.is_recalled for trial in trials)
+    won = {}
+    for trial in trials:
+        if trial.is_best:
+            won.setdefault(trial.shape, {}).update([trial.parameters.split("=")])
+    after = make(threads=2)
+    assert chosen(after) == {
+        shape: ",".join(map("=".join, values.items())) for shape, values in won.items()
+    }
+    assert not chosen(before)
+    assert_close(after.run(), before.run(), Tolerance(relative=1e-4, of_largest=1e-5))
+
+
+@pytest.fixture
+def records(make, tmp_path):
+    make().tune(**BRIEFLY)
+    return only(tmp_path, "trials").with_suffix(".tuning")
+
+
+def test_records_are_by_thread_count_and_can_be_switched_off(make, records):
+    records.write_text(f"keel tuning 1\n1\t{PRODUCT}\tbackend=xnnpack\n3\t{PRODUCT}\ttile=3\n")
+    assert chosen(make()) == {PRODUCT: "backend=xnnpack"}
+    assert not chosen(make(threads=2))
+    assert chosen(make(threads=3, overrides={PRODUCT: "band=2"})) == {PRODUCT: "tile=3,band=2"}
+    off = make(disabled_optimizations="tuning-records")
+    assert not chosen(off)
+    assert_close(make().run(), off.run(), SUMS)
+    make().tune(**BRIEFLY, restart=True)
+    assert chosen(make(threads=3)) == {PRODUCT: "tile=3"}
+
+
+@pytest.mark.parametrize(
+    ("text", "is_used"),
+    [
+        (f"\ufeffkeel tuning 1\r\n1\t{PRODUCT}\ttile=3\r\n", True),
+        (f"keel tuning 1\n\0\0\n1\tx\ttile=9\n\n1\t{PRODUCT}\ttile=3", True),
+        (f"keel tuning 1\n1\t{PRODUCT}\ttile=0\n", False),
+        (f"1\t{PRODUCT}\ttile=3\n", False),
+        ("", False),
+    ],
+)
+def test_records_that_were_edited_or_damaged(make, records, text, is_used):
+    records.write_bytes(text.encode())
+    assert chosen(make()) == ({PRODUCT: "tile=3"} if is_used else {})
+
+
+def test_records_of_a_later_version_are_left_alone(make, records):
+    text = f"keel tuning 2\n1\t{PRODUCT}\ttile=3\n"
+    records.write_text(text)
+    assert not chosen(make())
+    with pytest.raises(keel.FileError, match="later version"):
+        make().tune(**BRIEFLY, restart=True)
+    assert records.read_text() == text
+
+
+def test_a_second_call_measures_nothing_again(make):
+    first, second = make().tune(**BRIEFLY), make().tune(**BRIEFLY)
+    assert pairs(first) == pairs(trial for trial in second if trial.is_recalled)
+    assert not any(trial.is_recalled for trial in make().tune(**BRIEFLY, restart=True))
+
+
+def is_trying(folder, candidate):
+    logs = list(folder.glob("*.trials"))
+    return bool(logs) and logs[0].read_text().endswith(f"\t{candidate}\tbegun\n")
+
+
+def test_a_killed_run_resumes_and_skips_the_candidate(make, tmp_path):
+    def die_in_the_trial():
+        if is_trying(tmp_path, "tile=3"):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    if (child := os.fork()) == 0:
+        make(**OWN_KERNELS).tune(**BRIEFLY, should_cancel=die_in_the_trial)
+        os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+    with only(tmp_path, "trials").open("a") as log:
+        log.write("1\thalf a li")
+    trials = make(**OWN_KERNELS).tune(**BRIEFLY)
+    outcomes = {(t.parameters, t.is_recalled, t.speedup > 0) for t in trials if t.shape == PRODUCT}
+    assert {("tile=2", True, True), ("tile=3", True, False), ("tile=4", False, True)} <= outcomes
+    assert {("block=32", False, True), ("depth=256", False, True)} <= outcomes
+    assert "half a li" not in only(tmp_path, "trials").read_text()
+
+
+def test_a_cancelled_candidate_is_tried_again(make, tmp_path):
+    with pytest.raises(keel.CancelledError):
+        make().tune(**BRIEFLY, should_cancel=lambda: is_trying(tmp_path, "tile=3"))
+    assert all(trial.speedup > 0 for trial in make().tune(**BRIEFLY))
+
+
+def test_one_tuner_at_a_time(make):
+    def tune_too():
+        with pytest.raises(keel.FileError, match="is tuning in"):
+            make().tune()
+        return True
+
+    with pytest.raises(keel.CancelledError):
+        make().tune(should_cancel=tune_too)
+
+
+def test_what_tuning_needs(network, tmp_path):
+    with pytest.raises(keel.InvalidArgumentError, match="needs a cache folder"):
+        keel.Runner(keel.Model(network[0])).tune()
+    with pytest.raises(keel.InvalidArgumentError, match="is not set"):
+        keel.Runner(keel.Model(network[0], cache_dir=tmp_path)).tune()
+    (tmp_path / "file").touch()
+    with pytest.raises(keel.FileError, match="cannot write"):
+        keel.Runner(keel.Model(network[0], cache_dir=tmp_path / "file")).tune()
+
+
+def test_the_command(network, run_keel, tmp_path):
+    model = tmp_path / "model.tflite"
+    model.write_bytes(network[0])
+    flags = [model, "--cache-dir", tmp_path / "cache", "--threads", 1]
+    assert "--cache-dir" in run_keel("tune", model, status=2).stderr
+    report = json.loads(run_keel("tune", *flags, "--seconds", 0.001, "--json").stdout)
+    assert PRODUCT in {trial["shape"] for trial in report["trials"]}
+    assert "from earlier runs" in run_keel("tune", *flags, "--seconds", 0.001).stdout
+    shown = run_keel("inspect", *flags, "--override", f"{PRODUCT}:band=5", "--json").stdout
+    steps = {step["shape_key"]: step["parameters"] for step in json.loads(shown)["plan"]["steps"]}
+    assert steps[PRODUCT].endswith("band=5")
+    assert {winner["shape"] for winner in report["winners"]} <= {s for s in steps if steps[s]}
