@@ -1,10 +1,12 @@
 #include "src/kernels/workers.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <exception>
 
 #include "src/kernels/float_mode.h"
+#include "weights/base/arithmetic.h"
 #include "weights/base/error.h"
 
 namespace keel::core {
@@ -12,8 +14,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Several ranges for each thread, so that one that is held up can be relieved.
-constexpr int64_t kRangesPerThread = 4;
+// Where the ranges of a thread's share end, in sixteenths. Cores differ in speed, by design or by
+// load, so the last ranges are short: whoever is done first takes them, and all end together.
+constexpr std::array<int64_t, 7> kRangeEnds = {0, 6, 10, 12, 14, 15, 16};
+constexpr int64_t kRangesPerThread = kRangeEnds.size() - 1;
 // How long a worker spins for the next job of a run.
 constexpr auto kPatience = 2ms;
 // About what it takes to rouse a worker on an idle core. After a run, it spins no longer than that.
@@ -64,13 +68,13 @@ void Workers::stop() {
 // The caller changes `job_` and then reads a worker's counter, and a worker does the reverse. All
 // these are sequentially consistent, so at least one of the two sees the other.
 void Workers::run(int64_t count, ThreadPool::RangeTask task) {
-  const auto threads = static_cast<int64_t>(size());
   task_ = &task;
-  count_ = count;
-  ranges_ = std::min(count, threads * kRangesPerThread);
+  const auto threads = static_cast<int64_t>(size());
   for (int64_t thread = 0; thread < threads; ++thread) {
-    queues_[thread].next.store(ranges_ * thread / threads, std::memory_order_relaxed);
-    queues_[thread].end = ranges_ * (thread + 1) / threads;
+    Queue& queue = queues_[thread];
+    queue.next.store(0, std::memory_order_relaxed);
+    queue.begin = ceil_div(count * thread, threads);
+    queue.count = ceil_div(count * (thread + 1), threads) - queue.begin;
   }
   if (parked_.load(std::memory_order_relaxed)) {
     parked_.store(false, std::memory_order_relaxed);
@@ -100,10 +104,16 @@ bool Workers::repays_waking() const {
 void Workers::drain(size_t thread) {
   for (size_t offset = 0; offset < size(); ++offset) {
     Queue& queue = queues_[(thread + offset) % size()];
-    while (queue.next.load(std::memory_order_relaxed) < queue.end) {
+    // A share of few items has a range for each.
+    const int64_t ranges = std::min(queue.count, kRangesPerThread);
+    const auto edge = [&](int64_t range) {
+      const int64_t spare = queue.count - ranges;
+      return queue.begin + range + spare * kRangeEnds[range] / kRangeEnds.back();
+    };
+    while (queue.next.load(std::memory_order_relaxed) < ranges) {
       const int64_t range = queue.next.fetch_add(1, std::memory_order_relaxed);
-      if (range >= queue.end) break;
-      (*task_)(count_* range / ranges_, count_ * (range + 1) / ranges_, thread);
+      if (range >= ranges) break;
+      (*task_)(edge(range), edge(range + 1), thread);
     }
   }
 }

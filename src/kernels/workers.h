@@ -42,7 +42,8 @@ class Workers {
   // A thread's own ranges. They are the same part of every job, and so often in its cache.
   struct alignas(kAlignment) Queue {
     std::atomic<int64_t> next = 0;
-    int64_t end = 0;
+    int64_t begin = 0;
+    int64_t count = 0;
   };
 
   bool repays_waking() const;
@@ -62,8 +63,6 @@ class Workers {
   // Written by the caller. `job_` counts openings and closings, so it is odd while a job is open.
   alignas(kAlignment) std::atomic<uint64_t> job_ = 0;
   const ThreadPool::RangeTask* task_ = nullptr;
-  int64_t count_ = 0;
-  int64_t ranges_ = 0;
   std::atomic<bool> parked_ = true;
   std::atomic<bool> stopping_ = false;
 

@@ -46,8 +46,10 @@ std::optional<Layer> with_weights(const NodeView& node, Layer layer, size_t bias
 }
 
 std::optional<Layer> convolution(const NodeView& node, LayerKind kind, ConvGeometry g) {
-  const bool fits_groups =
-      kind == LayerKind::kDepthwise ? g.input_channels == g.output_channels : g.groups == 1;
+  constexpr int64_t kNarrowestGroup = 8;  // With fewer outputs, lanes would idle.
+  const bool fits_groups = kind == LayerKind::kDepthwise
+                               ? g.input_channels == g.output_channels
+                               : g.groups == 1 || g.output_channels / g.groups >= kNarrowestGroup;
   if (!fits_groups || !has_modest_padding(g)) return std::nullopt;
   // Kernels run along rows, and a single column lies in memory just as a single row does.
   if (g.width.input == 1 && is_unit_window(g.width)) std::swap(g.height, g.width);
@@ -120,8 +122,8 @@ std::optional<Layer> without_steps(const NodeView& node) {
 }  // namespace
 
 bool Layer::is_pointwise() const {
-  return kind == LayerKind::kConvolution && is_unit_window(geometry.height) &&
-         is_unit_window(geometry.width);
+  return kind == LayerKind::kConvolution && geometry.groups == 1 &&
+         is_unit_window(geometry.height) && is_unit_window(geometry.width);
 }
 
 int64_t Layer::depth() const {
@@ -130,13 +132,13 @@ int64_t Layer::depth() const {
     return filter == kNoInput ? std::min(axis.taps, axis.input) : axis.taps;
   };
   return taps(geometry.height) * taps(geometry.width) *
-         (kind == LayerKind::kConvolution ? geometry.input_channels : 1);
+         (kind == LayerKind::kConvolution ? geometry.input_channels / geometry.groups : 1);
 }
 
 int64_t Layer::weights() const {
   if (filter == kNoInput) return 0;
-  return geometry.height.taps * geometry.width.taps * geometry.output_channels *
-         (kind == LayerKind::kDepthwise ? 1 : geometry.input_channels);
+  if (kind != LayerKind::kUpConvolution) return depth() * geometry.output_channels;
+  return geometry.height.taps * geometry.width.taps * geometry.output_channels * depth();
 }
 
 bool suits_winograd(const Layer& layer) {
@@ -145,8 +147,8 @@ bool suits_winograd(const Layer& layer) {
   const auto is_plain = [](const WindowGeometry& axis) {
     return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  return layer.kind == LayerKind::kConvolution && is_plain(g.height) && is_plain(g.width) &&
-         std::min(g.input_channels, g.output_channels) >= kFewestChannels;
+  return layer.kind == LayerKind::kConvolution && g.groups == 1 && is_plain(g.height) &&
+         is_plain(g.width) && std::min(g.input_channels, g.output_channels) >= kFewestChannels;
 }
 
 std::optional<Layer> as_layer(const NodeView& node) {

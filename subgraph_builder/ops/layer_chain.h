@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "subgraph_builder/ops/convolution.h"
+#include "subgraph_builder/ops/region.h"
 #include "subgraph_builder/ops/resize.h"
 
 namespace keel::core {
@@ -17,6 +18,9 @@ enum class StepKind : uint8_t { kClamp, kAdd, kMultiply, kPrelu, kHardSwish };
 
 // How many elementwise steps can follow one layer.
 inline constexpr size_t kMaxSteps = 4;
+
+// Generated code takes whole vectors, and this is a multiple of every vector's lanes.
+inline constexpr int64_t kFunctionChannels = 16;
 
 // Tables with an entry for each position along an axis are made before a plan's memory is known to
 // suffice, so the engine leaves longer axes to other kernels.
@@ -53,6 +57,8 @@ struct Layer {
   size_t filter = kNoInput;
   size_t bias = kNoInput;
   std::vector<LayerStep> steps;
+  // Of each result alone, after the steps: GELU, for one. It needs a multiple of kFunctionChannels.
+  std::optional<RegionAttributes> function;
 
   // Whether it is a convolution that reads only the pixel that it writes.
   bool is_pointwise() const;

@@ -8,6 +8,7 @@
 #include "subgraph_builder/ops/layer_chain.h"
 #include "subgraph_builder/ops/layout.h"
 #include "subgraph_builder/ops/registry.h"
+#include "subgraph_builder/passes/function_finder.h"
 
 namespace keel::core {
 namespace {
@@ -18,6 +19,8 @@ constexpr int64_t kFewestRows = 12;
 constexpr int64_t kFewestRowsWithOverlap = 28;
 // Every band of rows reads all the weights, so they must stay in the second-level cache.
 constexpr int64_t kMostWeights = 40 * 1024;
+// A smaller result is still in the first-level cache for a step of its own.
+constexpr int64_t kFewestForFunction = 4096;
 
 // Grows one chain, from its first node along values that nothing else reads.
 class ChainBuilder {
@@ -29,6 +32,7 @@ class ChainBuilder {
   }
 
   bool take_step() {
+    if (chain_.layers.back().function) return false;
     uint32_t next = uses_.sole_consumer(result_);
     ValueId value = result_;
     const uint32_t view = is_reshape(next) ? next : UseDef::kNoNode;
@@ -50,6 +54,19 @@ class ChainBuilder {
     if (clamps) steps.push_back({StepKind::kClamp, node.activation()});
     if (view != UseDef::kNoNode) members_.push_back(view);
     add_member(next);
+    return true;
+  }
+
+  bool take_function(FunctionFinder& finder) {
+    Layer& last = chain_.layers.back();
+    if (last.function || channels() % kFunctionChannels != 0 ||
+        graph_[result_].elements() < kFewestForFunction) {
+      return false;
+    }
+    std::optional<FunctionFinder::Function> found = finder.find(result_);
+    if (!found) return false;
+    last.function = std::move(found->region);
+    for (const uint32_t node : found->nodes) add_member(node);
     return true;
   }
 
@@ -239,14 +256,18 @@ void fuse_layers(Graph& graph, const PassContext& context) {
   const bool takes_steps = context.optimizations.enabled("f32-epilogues");
   const bool takes_layers = context.optimizations.enabled("f32-chains");
   const bool takes_products = context.optimizations.enabled("f32-matmul");
+  const bool takes_functions = takes_steps && context.optimizations.enabled("f32-functions");
   std::optional<UseDef> uses;
+  std::optional<FunctionFinder> functions;
   for (uint32_t index = 0; index < graph.nodes.size(); ++index) {
     if (graph.nodes[index].op == Op::FULLY_CONNECTED && !takes_products) continue;
     std::optional<Layer> layer = as_layer({graph, graph.nodes[index]});
     if (!layer) continue;
-    if (!uses) uses.emplace(graph);
+    if (!functions) functions.emplace(graph, uses.emplace(graph));
     ChainBuilder chain(graph, *uses, index, std::move(*layer));
-    while ((takes_steps && chain.take_step()) || (takes_layers && chain.take_layer())) {
+    while ((takes_steps && chain.take_step()) ||
+           (takes_functions && chain.take_function(*functions)) ||
+           (takes_layers && chain.take_layer())) {
     }
     chain.replace_nodes();
   }

@@ -14,6 +14,7 @@
 #include "subgraph_builder/passes/padding_fusion.h"
 #include "subgraph_builder/passes/product_batching.h"
 #include "subgraph_builder/passes/quantized_blocks.h"
+#include "subgraph_builder/passes/shared_quantization.h"
 #include "subgraph_builder/passes/transpose_bias.h"
 #include "subgraph_builder/passes/transposes.h"
 #include "subgraph_builder/passes/views.h"
@@ -49,6 +50,7 @@ constexpr Pass kPipeline[] = {
     {"moments", fuse_moments, Needs::kTunedKernels},
     {"f32-layers", fuse_layers, Needs::kTunedKernels},
     {"quantized-blocks", fuse_quantized_blocks, Needs::kTunedKernels},
+    {"shared-quantization", share_quantization, Needs::kTunedKernels},
     {"dead-code", remove_dead_nodes},
     {"byte-tables", tabulate_byte_functions, Needs::kTunedKernels},
     {"elementwise-fusion", fuse_elementwise, Needs::kTunedKernels},

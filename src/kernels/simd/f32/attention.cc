@@ -17,19 +17,26 @@ namespace {
 // a multiple of every product tile's.
 constexpr int64_t kBlockFloats = 24 << 10;
 constexpr int64_t kRowUnit = 12;
-constexpr int64_t kMostBlockRows = 48;
+constexpr int64_t kMostBlockRows = 96;
 constexpr int64_t kRowsThatRepayPacking = 8;
+
+int64_t choose_block_rows(int64_t length, const Parameters& parameters) {
+  const int64_t units = parameters.get(Parameter::kBand);
+  return std::clamp(
+      (units != 0 ? units : std::min<int64_t>(kBlockFloats / length / kRowUnit, 4)) * kRowUnit,
+      kRowUnit, kMostBlockRows);
+}
 
 // Works on a few rows of one head at a time, so the matrix of scores never exists.
 class Attention {
  public:
-  explicit Attention(const AttentionAttributes& a)
+  Attention(const AttentionAttributes& a, const Parameters& parameters)
       : a_(a),
         rows_(a.query.rows),
         length_(a.keys.columns),
         score_stride_(round_up(length_, kAlignment / sizeof(float))),
-        block_rows_(std::min(rows_, std::clamp(kBlockFloats / length_ / kRowUnit * kRowUnit,
-                                               kRowUnit, kMostBlockRows))),
+        block_rows_(std::min(rows_, choose_block_rows(length_, parameters))),
+        blocking_(Blocking::of(parameters)),
         blocks_(ceil_div(rows_, block_rows_)) {
     const bool by_key = length_ > 1 && a.keys.column_stride != 1;
     keys_ = {a.keys.rows, length_, by_key ? a.keys.column_stride : a.keys.row_stride, by_key};
@@ -90,26 +97,28 @@ class Attention {
                   scores,
                   1});
       } else {
-        multiply({count,
-                  length_,
-                  keys_.depth,
-                  {query + row * a_.query.row_stride, a_.query.row_stride},
-                  key_matrix,
-                  scores,
-                  score_stride_});
+        multiply({.rows = count,
+                  .columns = length_,
+                  .depth = keys_.depth,
+                  .a = {query + row * a_.query.row_stride, a_.query.row_stride},
+                  .b = key_matrix,
+                  .c = scores,
+                  .c_stride = score_stride_,
+                  .blocking = blocking_});
       }
       exponentiate_rows(
           {scores, count, length_, score_stride_, a_.scale,
            mask != nullptr ? mask + row * a_.mask.row_stride : nullptr, a_.mask.row_stride},
           reciprocals.data());
       float* output = call.output<float>() + a_.output.offsets[head] + row * a_.output.row_stride;
-      multiply({count,
-                values_.columns,
-                length_,
-                {scores, score_stride_},
-                value_matrix,
-                output,
-                a_.output.row_stride});
+      multiply({.rows = count,
+                .columns = values_.columns,
+                .depth = length_,
+                .a = {scores, score_stride_},
+                .b = value_matrix,
+                .c = output,
+                .c_stride = a_.output.row_stride,
+                .blocking = blocking_});
       scale_rows(output, count, values_.columns, a_.output.row_stride, reciprocals.data());
     }
   }
@@ -119,6 +128,7 @@ class Attention {
   int64_t length_;
   int64_t score_stride_;
   int64_t block_rows_;
+  Blocking blocking_;
   int64_t blocks_;
   MatrixLayout keys_{};
   MatrixLayout values_{};
@@ -131,9 +141,11 @@ class Attention {
 Kernel attention(const KernelRequest& node) {
   const auto* attributes = find_fused<AttentionAttributes>(node.node());
   if (attributes == nullptr) return {};
-  Attention kernel(*attributes);
+  Attention kernel(*attributes, node.parameters);
   const size_t scratch = kernel.scratch_bytes_per_thread() * node.threads.size();
-  return {.run = std::move(kernel), .scratch_bytes = scratch};
+  const ParameterSet tunable =
+      bit(Parameter::kBand) | bit(Parameter::kTile) | bit(Parameter::kDepth);
+  return {.run = std::move(kernel), .scratch_bytes = scratch, .tunable = tunable};
 }
 
 Kernel moments(const KernelRequest& node) {

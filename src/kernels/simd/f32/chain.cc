@@ -7,6 +7,7 @@
 
 #include "src/kernels/scratch_layout.h"
 #include "src/kernels/simd/f32/layer.h"
+#include "src/kernels/simd/f32/layer_function.h"
 
 namespace keel::core::f32 {
 namespace {
@@ -14,12 +15,15 @@ namespace {
 // Enough to make the cost of a call, and the ragged last tile of a product, small.
 constexpr int64_t kBandPixels = 96;
 constexpr int64_t kBandFloats = 4096;
+// Each piece of a thread's share computes anew the rows that its first windows overlap.
+constexpr int64_t kFewestPieceRows = 12;
 // What moving one float costs, in the operations that ThreadPool counts.
 constexpr int64_t kWorkPerFloat = 8;
 
 struct Stage {
   Layer layer;
   LayerKernel kernel;
+  std::optional<LayerFunction> function;
   ScratchArray<std::byte> scratch;
   // Where all stages but the first keep their input.
   ScratchArray<float> buffer;
@@ -45,13 +49,33 @@ class ImageRun {
       epilogue.then({step.kind, step.bounds, operand(step.operand) + first_pixel * stride, stride,
                      step.channels});
     }
+    const LayerFunction* function = stage.function ? &*stage.function : nullptr;
+    const bool is_left_to_kernel =
+        function != nullptr && stage.kernel.applies_function && function->fits_tiles();
     stage.kernel.run({call_, input, rows, output, epilogue, stage.scratch.in(call_, thread_),
-                      stage.kernel.divides_itself ? &call_.threads : nullptr});
+                      stage.kernel.divides_itself ? &call_.threads : nullptr,
+                      is_left_to_kernel ? function : nullptr});
+    if (function != nullptr && !is_left_to_kernel) {
+      apply_function(stage, output, rows.size() * layer.output_row());
+    }
   }
 
  private:
   const float* operand(size_t input) const {
     return input == kNoInput ? nullptr : call_.input<float>(input);
+  }
+
+  void apply_function(const Stage& stage, float* results, int64_t count) const {
+    if (!stage.kernel.divides_itself) {
+      stage.function->apply(results, count, call_, thread_);
+      return;
+    }
+    call_.threads.parallel_for(
+        count / kFunctionChannels, kFunctionChannels * stage.layer.function->program->cost,
+        [&](int64_t begin, int64_t end, size_t thread) {
+          stage.function->apply(results + begin * kFunctionChannels,
+                                (end - begin) * kFunctionChannels, call_, thread);
+        });
   }
 
   ImageRows gather_input(size_t index, Range rows) {
@@ -142,7 +166,8 @@ int64_t choose_band_rows(std::span<const Layer> layers, const Parameters& parame
   const ConvGeometry& g = last.geometry;
   if (const int64_t rows = parameters.get(Parameter::kBand)) return std::min(rows, g.height.output);
   // Bands serve only to keep copies in the cache.
-  if (layers.size() == 1 && last.kind != LayerKind::kConvolution) return g.height.output;
+  if (layers.size() == 1 && last.kind != LayerKind::kConvolution && !last.function)
+    return g.height.output;
   int64_t widest = 0;
   for (const Layer& layer : layers) widest = std::max(widest, layer.input_row());
   const int64_t rows = std::max(ceil_div(kBandPixels, g.width.output), kBandFloats / widest);
@@ -185,6 +210,7 @@ Kernel make_chain(const KernelRequest& node, std::vector<Layer> layers) {
     stage.kernel = layer_kernel({node, stage.layer, rows, layers.size() == 1});
     stage.scratch = scratch.add<std::byte>(static_cast<int64_t>(stage.kernel.scratch_bytes),
                                            stage.kernel.divides_itself ? 1 : threads);
+    if (stage.layer.function) stage.function.emplace(*stage.layer.function, node, scratch);
     if (!stage.kernel.reads_filter) kernel.packed_inputs |= input_bit(stage.layer.filter);
     kernel.tunable |= stage.kernel.tunable;
     work += work_of(stage.layer);
@@ -198,7 +224,12 @@ Kernel make_chain(const KernelRequest& node, std::vector<Layer> layers) {
   if (last.kernel.divides_itself) {
     chain.band_rows = g.height.output;
   } else if (node.threads.repays(work)) {
-    chain.parts = std::min(static_cast<int64_t>(threads), g.batch * g.height.output);
+    const int64_t all_rows = g.batch * g.height.output;
+    const int64_t shares = std::min(static_cast<int64_t>(threads), all_rows);
+    const int64_t piece_rows =
+        std::max(std::min(chain.band_rows, 2 * kFewestPieceRows), kFewestPieceRows);
+    chain.parts = shares * std::clamp<int64_t>(all_rows / shares / piece_rows, 1,
+                                               pieces_per_thread(work, threads));
   }
   if (chain.stages.size() > 1) {
     kernel.tunable |= bit(Parameter::kBand);

@@ -21,6 +21,7 @@ struct Convolution {
   std::vector<int64_t> segments;
   PackedMatrix weights;
   Blocking blocking;
+  int64_t group_floats = 0;  // Of the packed weights.
 
   int64_t rows_read(int64_t band_rows) const {
     return (band_rows - 1) * g.height.stride + g.height.extent();
@@ -56,7 +57,7 @@ struct Convolution {
 
   void run(const LayerCall& call) const {
     Product product{.rows = call.rows.size() * g.width.output,
-                    .columns = g.output_channels,
+                    .columns = g.output_channels / g.groups,
                     .depth = depth,
                     .a = {.data = first_window(call),
                           .stride = g.width.stride * g.input_channels,
@@ -66,14 +67,35 @@ struct Convolution {
                     .c = call.output,
                     .c_stride = g.output_channels,
                     .epilogue = call.epilogue,
-                    .blocking = blocking};
+                    .blocking = blocking,
+                    .function = call.function};
     if (product.a.line_stride != g.width.output * product.a.stride) {
       product.a.line_rows = g.width.output;
     }
-    if (call.threads != nullptr) {
+    if (g.groups > 1) {
+      multiply_groups(product, call.threads);
+    } else if (call.threads != nullptr) {
       multiply(product, *call.threads);
     } else {
       multiply(product);
+    }
+  }
+
+  void multiply_groups(const Product& first, ThreadPool* threads) const {
+    const auto multiply_some = [&](int64_t begin, int64_t end, size_t /*thread*/) {
+      for (int64_t group = begin; group < end; ++group) {
+        Product product = first;
+        product.a.data += group * depth;
+        product.b.data += group * group_floats;
+        product.c += group * first.columns;
+        product.epilogue = first.epilogue.from_column(group * first.columns);
+        multiply(product);
+      }
+    };
+    if (threads == nullptr) {
+      multiply_some(0, g.groups, 0);
+    } else {
+      threads->parallel_for(g.groups, 2 * first.rows * group_floats, multiply_some);
     }
   }
 };
@@ -83,13 +105,13 @@ struct Convolution {
 LayerKernel convolution_layer(const LayerRequest& request) {
   const Layer& layer = request.layer;
   const ConvGeometry& g = layer.geometry;
-  // Without dilation, each row of a window is one run of memory.
-  const int64_t taps_per_segment = g.width.dilation == 1 ? g.width.taps : 1;
+  // Without dilation or groups, each row of a window is one run of memory.
+  const int64_t taps_per_segment = g.width.dilation == 1 && g.groups == 1 ? g.width.taps : 1;
   Convolution conv{
       .g = g,
       .is_padded = g.height.is_padded() || g.width.is_padded(),
       .row_stride = (g.width.pad_before + g.width.input + g.width.pad_after) * g.input_channels,
-      .depth = taps_per_segment * g.input_channels,
+      .depth = taps_per_segment * g.input_channels / g.groups,
       .blocking = request.blocking()};
   for (int64_t y = 0; y < g.height.taps; ++y) {
     for (int64_t x = 0; x < g.width.taps; x += taps_per_segment) {
@@ -97,19 +119,22 @@ LayerKernel convolution_layer(const LayerRequest& request) {
                               x * g.width.dilation * g.input_channels);
     }
   }
-  conv.weights = pack_weights(request.node, request.filter(),
-                               {.depth = layer.depth(),
-                                .columns = g.output_channels,
-                                .stride = layer.depth(),
-                                .transposed = true,
-                                .segments = std::ssize(conv.segments)});
+  const MatrixLayout layout{.depth = layer.depth(),
+                            .columns = g.output_channels / g.groups,
+                            .stride = layer.depth(),
+                            .transposed = true,
+                            .segments = std::ssize(conv.segments)};
+  conv.weights = g.groups == 1 ? pack_weights(request.node, request.filter(), layout)
+                               : pack_constant(request.node, request.filter(), layout, g.groups);
+  conv.group_floats = static_cast<int64_t>(packed_bytes(layout) / sizeof(float));
 
   LayerKernel kernel{.name = layer.is_pointwise() ? "f32 pointwise" : "f32 convolution",
+                     .applies_function = g.groups == 1,
                      .writes_once = conv.blocking.is_one_pass(layer.depth()),
-                     .tunable = Blocking::tunable(layer.depth(), g.output_channels)};
+                     .tunable = Blocking::tunable(layout.depth, layout.columns)};
   kernel.divides_itself =
-      request.is_alone && ((!conv.is_padded && g.batch == 1) || request.lacks_rows() ||
-                           layer.weights() > kMostWeightsForBands);
+      request.is_alone && ((!conv.is_padded && g.batch == 1 && g.groups == 1) ||
+                           request.lacks_rows() || layer.weights() > kMostWeightsForBands);
   if (conv.is_padded) {
     const int64_t rows =
         conv.rows_read(kernel.divides_itself ? g.height.output : request.band_rows);

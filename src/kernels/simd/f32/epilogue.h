@@ -44,6 +44,17 @@ class Epilogue {
     return part;
   }
 
+  // The same for the part that starts at `column`.
+  Epilogue from_column(int64_t column) const {
+    Epilogue part = *this;
+    if (bias_ != nullptr) part.bias_ += column;
+    for (size_t i = 0; i < count_; ++i) {
+      if (steps_[i].operand != nullptr) part.steps_[i].operand += column;
+      part.steps_[i].columns -= column;
+    }
+    return part;
+  }
+
   const float* bias() const { return bias_; }  // One for each column, or null.
   std::span<const EpilogueStep> steps() const { return {steps_.data(), count_}; }
 

@@ -6,6 +6,7 @@
 
 #include "src/kernels/simd/f32/gemm_bfloat16.h"
 #include "src/kernels/simd/f32/gemm_tiles.h"
+#include "src/kernels/simd/f32/layer_function.h"
 #include "weights/base/arithmetic.h"
 
 namespace keel::core::f32 {
@@ -32,6 +33,12 @@ void cover(const TileSet& set, const TileFamily& family, const Product& p, Range
   kernels[height - 1](p, {row, down - higher, column, across, ahead, step, higher});
 }
 
+void apply_function(const Product& p, Range rows, Range columns) {
+  if (p.function == nullptr) return;
+  p.function->apply_to_block(p.c + rows.begin * p.c_stride + columns.begin, rows.size(),
+                             columns.size(), p.c_stride);
+}
+
 // The widest tile that takes all the rows at once, if there is one.
 int64_t tile_vectors(const TileSet& set, const Blocking& blocking, int64_t rows) {
   if (blocking.tile_vectors != 0) return blocking.tile_vectors;
@@ -51,12 +58,14 @@ void multiply_block(const TileSet& set, const Product& p, Range rows, Range pane
   }
   const int64_t column = panels.begin * set.lanes;
   const int64_t rest_column = column + across * vectors * set.lanes;
-  const int64_t turns = across > 0 && rest > 0 ? ceil_div(rows.size(), kSharedRows) : 1;
+  const bool shares_rows = (across > 0 && rest > 0) || p.function != nullptr;
+  const int64_t turns = shares_rows ? ceil_div(rows.size(), kSharedRows) : 1;
   for (int64_t turn = 0; turn < turns; ++turn) {
     const Range part = turns == 1 ? Range{0, rows.size()} : part_of(rows.size(), turns, turn);
     const Range some{rows.begin + part.begin, rows.begin + part.end};
     if (across > 0) cover(set, set.families[vectors - 1], p, some, column, across, ahead);
     if (rest > 0) cover(set, set.families[rest - 1], p, some, rest_column, 1, ahead);
+    apply_function(p, some, {column, panels.end * set.lanes});
   }
 }
 
@@ -65,6 +74,7 @@ void multiply_pass(const TileSet& set, const Product& p, Range rows, Range colum
                    int64_t next_pass) {
   if (p.columns <= set.lanes && set.paired.max_rows > 0 && p.depth >= kDepthForPairs) {
     cover(set, set.paired, p, rows, 0, 1, 0);
+    apply_function(p, rows, columns);
     return;
   }
   const Range panels{columns.begin / set.lanes, ceil_div(columns.end, set.lanes)};
@@ -107,6 +117,8 @@ void multiply_in_passes(const TileSet& set, const Product& p, Range rows, Range 
         index == 0 ? Epilogue(p.epilogue.bias()) : Epilogue().add(p.c, p.c_stride, p.columns);
     if (last) {
       for (const EpilogueStep& step : p.epilogue.steps()) pass.epilogue.then(step);
+    } else {
+      pass.function = nullptr;
     }
     multiply_pass(set, pass, rows, columns, last ? 0 : part.size() * unit_floats);
   }
@@ -120,6 +132,13 @@ Range part_of(int64_t count, int64_t parts, int64_t index, int64_t unit) {
   const int64_t units = ceil_div(count, unit);
   return {std::min(units * index / parts * unit, count),
           std::min(units * (index + 1) / parts * unit, count)};
+}
+
+int64_t pieces_per_thread(double work, size_t threads) {
+  constexpr double kSmallestPiece = 1e6;
+  constexpr double kMostPieces = 32;
+  return static_cast<int64_t>(
+      std::clamp(work / static_cast<double>(threads) / kSmallestPiece, 1.0, kMostPieces));
 }
 
 Blocking Blocking::of(const Parameters& parameters) {
@@ -152,8 +171,10 @@ void multiply(const Product& product, Range rows, Range columns) {
   const TileSet& set = tile_set();
   if (product.b.is_bfloat16) {
     multiply_bfloat16(product, rows, columns);
+    apply_function(product, rows, columns);
   } else if (product.b.by_columns) {
     set.dot_products(product, rows);
+    apply_function(product, rows, columns);
   } else if (product.blocking.is_one_pass(product.depth * std::ssize(product.a.segments))) {
     multiply_pass(set, product, rows, columns, product.next_b);
   } else {
@@ -180,12 +201,34 @@ void multiply(const Product& product, ThreadPool& threads) {
     }
   }
   const int64_t down = parts / across;
-  threads.parallel_for(parts, ceil_div(work, parts), [&](int64_t begin, int64_t end, size_t) {
-    for (int64_t part = begin; part < end; ++part) {
+  // The pieces of a part are whole tiles, and each piece of rows reads all of its B again.
+  constexpr int64_t kRowUnit = 12;
+  constexpr int64_t kFewestPieceRows = 24;
+  const int64_t column_unit = set.best_vectors * set.lanes;
+  const int64_t most_pieces =
+      across > 1 ? product.columns / across / column_unit : product.rows / down / kFewestPieceRows;
+  const int64_t pieces = std::clamp<int64_t>(
+      most_pieces, 1, pieces_per_thread(static_cast<double>(work), threads.size()));
+  const auto run_pieces = [&](int64_t part, Range some) {
+    const auto join = [&](int64_t count, int64_t groups, int64_t group, int64_t unit) {
+      return Range{part_of(count, groups * pieces, group * pieces + some.begin, unit).begin,
+                   part_of(count, groups * pieces, group * pieces + some.end - 1, unit).end};
+    };
+    if (across > 1) {
       multiply(product, part_of(product.rows, down, part / across),
-               part_of(product.columns, across, part % across, set.lanes));
+               join(product.columns, across, part % across, pieces > 1 ? column_unit : set.lanes));
+    } else {
+      multiply(product, join(product.rows, down, part, pieces > 1 ? kRowUnit : 1),
+               {0, product.columns});
     }
-  });
+  };
+  threads.parallel_for(parts * pieces, ceil_div(work, parts * pieces),
+                       [&](int64_t begin, int64_t end, size_t) {
+                         for (int64_t part = begin / pieces; part * pieces < end; ++part) {
+                           run_pieces(part, {std::max<int64_t>(begin - part * pieces, 0),
+                                             std::min(end - part * pieces, pieces)});
+                         }
+                       });
 }
 
 }  // namespace keel::core::f32

@@ -62,6 +62,12 @@ struct RightMatrix {
   }
 };
 
+// Into how many pieces to cut each thread's share of `work`, so that a faster thread can take some
+// from a slower one. Each piece repays the fresh start that it costs.
+int64_t pieces_per_thread(double work, size_t threads);
+
+class LayerFunction;
+
 // How a product is cut up.
 struct Blocking {
   int64_t tile_vectors = 0;  // The width of a tile, or 0 for the best on this CPU.
@@ -88,6 +94,7 @@ struct Product {
   Epilogue epilogue = Epilogue();  // Its operands may lie in C only with one pass.
   int64_t next_b = 0;  // How far past this B a like one lies that is worth fetching meanwhile.
   Blocking blocking;
+  const LayerFunction* function = nullptr;  // It follows the epilogue, and fits_tiles().
 };
 
 // On the calling thread.

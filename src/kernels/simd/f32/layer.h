@@ -32,6 +32,7 @@ struct LayerCall {
   Epilogue epilogue;
   std::byte* scratch;
   ThreadPool* threads;  // Only for a kernel that `divides_itself`. Its band is the whole image.
+  const LayerFunction* function;  // Only for a kernel that `applies_function`. It may be null.
 };
 
 struct LayerKernel {
@@ -39,6 +40,7 @@ struct LayerKernel {
   const char* name;
   size_t scratch_bytes = 0;
   bool divides_itself = false;
+  bool applies_function = false;
   bool reads_filter = false;
   bool writes_once = true;  // So that the output may take the place of a step's operand.
   ParameterSet tunable = 0;

@@ -16,6 +16,7 @@ void add_quantized_kernels(KernelRegistry& registry) {
                      "quantized-gemm");
   registry.add_tuned({DEPTHWISE_CONV_2D}, quantized::depthwise, "quantized-depthwise");
   registry.add_tuned({FUSED}, quantized::block, {});
+  registry.add_tuned({FUSED}, quantized::siblings, {});
   registry.add_tuned({ADD}, quantized::addition, "quantized-add");
   registry.add_tuned({AVERAGE_POOL_2D}, quantized::average_pool, "quantized-resampling");
   registry.add_tuned({RESIZE_BILINEAR}, quantized::resize_bilinear, "quantized-resampling");

@@ -1,11 +1,14 @@
 #include "src/kernels/simd/quantized/layers.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
+#include <vector>
 
 #include "src/kernels/simd/quantized/depthwise.h"
 #include "src/kernels/simd/quantized/product.h"
 #include "subgraph_builder/passes/quantized_blocks.h"
+#include "subgraph_builder/passes/shared_quantization.h"
 
 namespace keel::core::quantized {
 namespace {
@@ -114,6 +117,38 @@ Kernel block(const KernelRequest& node) {
           .name = "int8_separable",
           .scratch_bytes = scratch.bytes(),
           .packed_inputs = packed_inputs};
+}
+
+Kernel siblings(const KernelRequest& node) {
+  const auto* details = find_fused<SiblingProducts>(node.node());
+  if (details == nullptr) return {};
+  Graph values;
+  for (size_t i = 0; i < node.input_count(); ++i)
+    values.add(node.has_input(i) ? node.input(i) : Value{});
+  for (size_t i = 0; i < node.output_count(); ++i) values.add(node.output(i));
+  ScratchLayout scratch;
+  std::vector<Product> layers;
+  layers.reserve(details->members.size());
+  Kernel kernel;
+  for (const Node& member : details->members) {
+    const size_t skipped = 2 * layers.size();
+    layers.emplace_back(
+        KernelRequest{{values, member}, node.weights, node.threads, node.optimizations}, scratch,
+        layers.empty() ? nullptr : layers.data());
+    kernel.packed_inputs |= layers.back().packed_inputs() << skipped;
+  }
+  kernel.name = layers[0].name();
+  kernel.scratch_bytes = scratch.bytes();
+  kernel.run = [layers = std::move(layers)](const KernelCall& call) {
+    const Source::Images images = layers[0].prepare(call);
+    for (size_t i = 0; i < layers.size(); ++i) {
+      const std::array<void*, 3> operands = {call.operands[0], call.operands[1 + 2 * i],
+                                             call.output(i)};
+      layers[i].run({operands.data(), 2, call.scratch, call.threads, call.interrupt}, images,
+                    nullptr);
+    }
+  };
+  return kernel;
 }
 
 }  // namespace keel::core::quantized

@@ -8,5 +8,6 @@ namespace keel::core::quantized {
 Kernel product(const KernelRequest& node);
 Kernel depthwise(const KernelRequest& node);
 Kernel block(const KernelRequest& node);
+Kernel siblings(const KernelRequest& node);
 
 }  // namespace keel::core::quantized

@@ -21,6 +21,8 @@ constexpr int64_t kFewRows = 3;
 constexpr int64_t kShortDepth = 256;
 // Multiply-adds in the time of one of ThreadPool's operations.
 constexpr int64_t kProductsPerOperation = 2;
+constexpr int64_t kSmallestPiece = 500'000;  // In those operations.
+constexpr int64_t kMostPiecesPerThread = 24;
 
 ConvGeometry geometry_of(const NodeView& node) {
   if (node.op() != Op::FULLY_CONNECTED) return conv_geometry(node);
@@ -101,9 +103,10 @@ bool Product::takes(const NodeView& node) {
          (!has_bytes || ChannelScaling::of(node, depth));
 }
 
-Product::Product(const KernelRequest& node, ScratchLayout& scratch)
+Product::Product(const KernelRequest& node, ScratchLayout& scratch, const Product* sibling)
     : type_(node.input(0).type),
-      source_(node.input(0), geometry_of(node), scratch),
+      source_(sibling != nullptr ? sibling->source_
+                                 : Source(node.input(0), geometry_of(node), scratch)),
       filter_(node, node.input(1), layout_of(node)),
       channels_(node.output().shape.back()),
       initial_(filter_.layout().groups * filter_.padded_columns()),
@@ -120,6 +123,7 @@ Product::Product(const KernelRequest& node, ScratchLayout& scratch)
   }
   const size_t threads = node.threads.size();
   choose_blocks(node.threads.repays(work()) ? static_cast<int64_t>(threads) : 1);
+  gathered_band_ = scratch.add<int64_t>(1, threads);
   row_data_ = scratch.add<std::byte>(block_rows_ * row_stride_ + kTailPadding, threads);
   row_terms_ = scratch.add<int32_t>(block_rows_, threads);
   row_zero_points_ = scratch.add<int32_t>(block_rows_, threads);
@@ -201,10 +205,17 @@ void Product::choose_blocks(int64_t threads) {
   row_blocks_ =
       std::min(round_up(ceil_div(rows, most_rows), ceil_div(threads, column_blocks_)), tiles);
   block_rows_ = ceil_div(tiles, row_blocks_) * routines_->tile_rows;
+  if (threads == 1) return;
+  // Finer blocks let a faster thread take work from a slower one.
+  const int64_t blocks = row_blocks_ * column_blocks_;
+  const int64_t wanted = std::min(work() / kSmallestPiece, threads * kMostPiecesPerThread);
+  if (wanted / blocks > 1 && panels >= 2 * column_blocks_) {
+    column_blocks_ *= std::min(wanted / blocks, panels / column_blocks_);
+  }
 }
 
-void Product::run(const KernelCall& call, const std::byte* addend) const {
-  const Source::Images images = source_.prepare(call, call.input(0));
+void Product::run(const KernelCall& call, const Source::Images& images,
+                  const std::byte* addend) const {
   const PackedFilter::Layout& layout = filter_.layout();
   const int64_t rows = source_.rows();
   const int64_t blocks = row_blocks_ * layout.groups * column_blocks_;
@@ -216,6 +227,8 @@ void Product::run(const KernelCall& call, const std::byte* addend) const {
   const int64_t width = 2 * routines_->lanes;
   const int64_t tiles = ceil_div(rows, height);
   const int64_t panels = ceil_div(layout.columns, width);
+  for (size_t thread = 0; thread < call.threads.size(); ++thread)
+    *gathered_band_.in(call, thread) = -1;
   const auto run_blocks = [&](int64_t begin, int64_t end, size_t thread) {
     // A thread that has several blocks of columns for the same rows takes them as one.
     for (int64_t i = begin; i < end;) {
@@ -229,7 +242,8 @@ void Product::run(const KernelCall& call, const std::byte* addend) const {
       const int64_t column_end =
           std::min(panels * (part + parts) / column_blocks_ * width, layout.columns);
       run_block(call, thread, images,
-                {row, row_end - row, band % layout.groups, column, column_end - column},
+                {row, row_end - row, band % layout.groups, column, column_end - column,
+                 std::exchange(*gathered_band_.in(call, thread), band) == band},
                 call.output(), addend);
       i += parts;
     }
@@ -256,6 +270,7 @@ Rows Product::gather(const KernelCall& call, size_t thread, const Source::Images
                   row_scales_.in(call, thread),
                   outlier_counts_.in(call, thread),
                   outliers_.in(call, thread)};
+  if (block.is_gathered) return rows;
   if (layout.format != Format::kDirect && layout.format != Format::kTamed) {
     source_.gather(images, block.row, block.group, layout.format, filter_.offset(), rows);
     return rows;

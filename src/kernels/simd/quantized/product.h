@@ -20,7 +20,8 @@ class Product {
  public:
   static bool takes(const NodeView& node);
 
-  Product(const KernelRequest& node, ScratchLayout& scratch);
+  // With `sibling`, a product of the same input and depth, it takes that one's quantized images.
+  Product(const KernelRequest& node, ScratchLayout& scratch, const Product* sibling = nullptr);
 
   // Makes the output that of `sum`, an ADD of the product's `result` and an addend of its size.
   void add_to_result(const NodeView& sum, ValueId result);
@@ -32,7 +33,13 @@ class Product {
   int64_t work() const;
 
   // From the call's inputs 0 and 1 to its output. `addend` is null unless there is a sum.
-  void run(const KernelCall& call, const std::byte* addend) const;
+  void run(const KernelCall& call, const std::byte* addend) const {
+    run(call, prepare(call), addend);
+  }
+  Source::Images prepare(const KernelCall& call) const {
+    return source_.prepare(call, call.input(0));
+  }
+  void run(const KernelCall& call, const Source::Images& images, const std::byte* addend) const;
 
   // Computes `count` rows of a pointwise 8-bit product in the calling thread.
   void run_rows(const KernelCall& call, size_t thread, const uint8_t* input, int64_t count,
@@ -46,6 +53,7 @@ class Product {
     int64_t group;
     int64_t column;
     int64_t columns;
+    bool is_gathered = false;  // By the thread's last block.
   };
 
   void set_scaling(const ChannelScaling& scaling, Encoding input);
@@ -79,6 +87,7 @@ class Product {
   int64_t block_rows_ = 0;
   int64_t row_blocks_ = 0;
   int64_t column_blocks_ = 0;
+  ScratchArray<int64_t> gathered_band_;  // Whose rows are in the arrays below.
   ScratchArray<std::byte> row_data_;
   ScratchArray<int32_t> row_terms_;
   ScratchArray<int32_t> row_zero_points_;

@@ -208,3 +208,50 @@ def test_fully_connected_with_weights_that_are_inputs(rows):
     operands = [g.input(g.random(shape)) for shape in [(rows, 50), (21, 50), (21,)]]
     y = g.op("FULLY_CONNECTED", operands, fused_activation_function="RELU")
     assert kernels_used(g, [y]) == ["f32 matmul"]
+
+
+@pytest.mark.parametrize(("groups", "inputs", "outputs"), [(2, 64, 48), (4, 12, 36), (3, 3, 57)])
+@pytest.mark.parametrize("window", [(1, 1), (3, 3), (4, 1)])
+def test_grouped_convolutions(groups, inputs, outputs, window):
+    g = Graph()
+    x = g.input(g.random((2, 15, 9, inputs)))
+    narrow = g.op(
+        "PAD", [g.input(g.random((2, 15, 9, 11))), g.const([[0, 0]] * 3 + [[0, outputs - 11]])]
+    )
+    y = g.op("ADD", [conv(g, x, inputs // groups, outputs, window), narrow])
+    y = g.op("PRELU", [y, g.const(g.random((outputs,)))])
+    assert kernels_used(g, [conv(g, y, outputs, 5)]) == ["f32 layer+pointwise"]
+
+
+def swish(g, x):
+    return g.op("MUL", [x, g.op("LOGISTIC", [x])])
+
+
+def spelt_out_gelu(g, x):
+    cubic = g.op("MUL", [g.op("MUL", [g.op("MUL", [x, x]), x]), g.const(np.float32(0.044715))])
+    gate = g.op("TANH", [g.op("MUL", [g.op("ADD", [x, cubic]), g.const(np.float32(0.7978846))])])
+    return g.op("MUL", [x, g.op("ADD", [gate, g.const(np.float32(1))])])
+
+
+@pytest.mark.parametrize("function", [swish, spelt_out_gelu, lambda g, x: g.op("GELU", [x])])
+@pytest.mark.parametrize("disabled", ["", "jit", "f32-functions"])
+def test_functions_join_their_layers(function, disabled):
+    g = Graph()
+    x = g.input(g.random((1, 30, 17, 16)))
+    block = conv(g, function(g, conv(g, function(g, conv(g, x, 16, 48)), 48, None, (3, 3))), 48, 8)
+    rows = g.input(g.random((101, 1300)) / 8)
+    results = [
+        block,
+        function(g, conv(g, x, 16, 32, (3, 3))),
+        function(g, conv(g, x, 16, None, (5, 5))),
+        function(g, g.op("FULLY_CONNECTED", [rows, g.const(g.random((112, 1300))), None])),
+    ]
+    used = kernels_used(g, results, disabled_optimizations=disabled)
+    assert (len(used) == len(results)) == (disabled != "f32-functions")
+
+
+def test_a_function_whose_parts_are_needed_stays_apart():
+    g = Graph()
+    x = conv(g, g.input(g.random((1, 30, 17, 16))), 16, 32)
+    gate = g.op("LOGISTIC", [x])
+    assert len(kernels_used(g, [g.op("MUL", [x, gate]), gate])) == 2
