@@ -109,6 +109,9 @@ endfunction()
 function(keel_add_xxhash)
   add_library(keel_xxhash STATIC EXCLUDE_FROM_ALL "${xxhash_SOURCE_DIR}/xxhash.c")
   target_include_directories(keel_xxhash SYSTEM PUBLIC "${xxhash_SOURCE_DIR}")
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+    target_sources(keel_xxhash PRIVATE "${xxhash_SOURCE_DIR}/xxh_x86dispatch.c")
+  endif()
 endfunction()
 
 # Compile options belong to the directory, so a function's scope does not contain them.

@@ -137,10 +137,8 @@ def main() -> None:
         suites.write_empty_model(scratch / "empty")
         empty = _medians(_STARTS, scratch / "empty", args.threads, args.rounds, scratch)
 
-        def measure(
-            starts: tuple[Start, ...], folder: Path, rounds: int
-        ) -> dict[Start, list[float]]:
-            gross = _medians(starts, folder, args.threads, rounds, scratch)
+        def measure(starts: tuple[Start, ...], folder: Path) -> dict[Start, list[float]]:
+            gross = _medians(starts, folder, args.threads, args.rounds, scratch)
             return {start: _net(gross[start], empty[start]) for start in starts}
 
         large = [each for each in suites.exported() if each.name in _LARGE_MODELS]
@@ -149,14 +147,14 @@ def main() -> None:
                 [
                     row
                     for each in large
-                    for row in _start_rows(each.name, measure(_STARTS, each.folder, args.rounds))
+                    for row in _start_rows(each.name, measure(_STARTS, each.folder))
                 ]
             )
         )
         peaks = {}
         for model, folder in corpus.items():
             try:
-                figures = measure((_LITERT, _UNCACHED), folder, 1)
+                figures = measure((_LITERT, _UNCACHED), folder)
             except EngineError:
                 continue
             peaks[model] = (figures[_UNCACHED][2], figures[_LITERT][2])

@@ -7,6 +7,7 @@
 #include "src/kernels/simd/quantized/kernels.h"
 #include "src/runtime/kernel_choice.h"
 #include "src/runtime/memory_planner.h"
+#include "src/runtime/prepacking.h"
 #include "subgraph_builder/ops/registry.h"
 #include "subgraph_builder/ops/view.h"
 #include "subgraph_builder/passes/pass.h"
@@ -133,6 +134,7 @@ void PlanBuilder::build_partition() {
     members.push_back(
         {{graph_, graph_.nodes[outline_.steps[step].node]}, plan_.steps_[step].first_operand});
   }
+  if (resources_.optimizations.enabled("prepacking")) prepack_for_xnnpack(members, resources_);
   auto partition = XnnPartition::build(members, resources_.workspace.xnnpack(), resources_.weights,
                                        resources_.threads.handle());
   for (size_t i = 0; i < members.size(); ++i) {

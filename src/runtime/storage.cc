@@ -112,12 +112,21 @@ void Storage::try_in_place(size_t node, uint64_t overwritable) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] == ValueId::kNone || (overwritable & input_bit(i)) == 0) continue;
     const ValueId root = place(inputs[i]).root;
-    if (is_pinned(root) || lifetime(root).last != node || !can_replace(node, overwritable, root) ||
-        !try_move(output, {root, 0})) {
+    if (is_pinned(root) || lifetime(root).last != node || !can_replace(node, overwritable, root)) {
       continue;
     }
-    lifetimes_[index_of(root)].last = std::exchange(lifetimes_[index_of(output_root)], {}).last;
-    return;
+    Lifetime& input_life = lifetimes_[index_of(root)];
+    Lifetime& output_life = lifetimes_[index_of(output_root)];
+    if (try_move(output, {root, 0})) {
+      input_life.last = std::exchange(output_life, {}).last;
+      return;
+    }
+    // An output of the graph cannot move, so the input is computed there in the first place.
+    if (is_pinned(output_root) && graph_[output_root].bytes() == graph_[output].bytes() &&
+        try_move(root, {output_root, 0})) {
+      output_life.first = std::exchange(input_life, {}).first;
+      return;
+    }
   }
 }
 

@@ -8,6 +8,7 @@
 #include "subgraph_builder/passes/common_subexpressions.h"
 #include "subgraph_builder/passes/constant_products.h"
 #include "subgraph_builder/passes/dead_code.h"
+#include "subgraph_builder/passes/dilation_fusion.h"
 #include "subgraph_builder/passes/elementwise_fusion.h"
 #include "subgraph_builder/passes/layer_fusion.h"
 #include "subgraph_builder/passes/moments_fusion.h"
@@ -41,6 +42,7 @@ constexpr Pass kPipeline[] = {
     {"transpose-bias", replace_transpose_bias},
     {"common-subexpressions", merge_common_subexpressions},
     {"dead-code", remove_dead_nodes},
+    {"dilation-fusion", fuse_dilation},
     {"activation-fusion", fuse_clamps},
     {"padding-fusion", fuse_padding},
     {"product-batching", batch_products},

@@ -144,7 +144,7 @@ def test_results_overwrite_inputs_that_nothing_needs():
     y = g.op("TANH", [g.op("NEG", [g.op("SQUARE", [kept])])])
     content = g.build([g.op("SUB", [y, kept])])
     on, off = on_and_off(content, g.feeds, "in-place", **PLAIN)
-    assert (len(on.allocations), len(off.allocations)) == (2, 4)
+    assert (len(on.allocations), len(off.allocations)) == (1, 4)
 
 
 def test_common_subexpressions_run_once():
@@ -206,3 +206,35 @@ def test_only_independent_products_are_batched():
     late = g.op("FULLY_CONNECTED", [g.op("ABS", [g.input(g.random((3, 32)))]), weights])
     profile = checked(g.build([dependent, late, other_bias]), g.feeds, **PLAIN)
     assert fates(profile) == ["run", "fused", "run", "run", "fused"]
+
+
+def through_batches(g, x, paddings, crops, **options):
+    blocks = g.ints(2, 3)
+    split = g.op("SPACE_TO_BATCH_ND", [x, blocks, g.const(paddings)])
+    return g.op("BATCH_TO_SPACE_ND", [conv(g, split, **options), blocks, g.const(crops)])
+
+
+@pytest.mark.parametrize("choice", ["auto", "xnnpack"])
+@pytest.mark.parametrize(
+    ("crops", "padding", "is_fused"),
+    [
+        ([[0, 1], [0, 2]], "VALID", True),
+        ([[2, 0], [1, 0]], "VALID", True),
+        ([[3, 0], [0, 0]], "VALID", False),
+        ([[0, 1], [0, 2]], "SAME", False),
+    ],
+)
+def test_a_convolution_through_batches_is_dilated(crops, padding, is_fused, choice):
+    g = Graph()
+    x = g.input(g.random((2, 9, 10, 3)))
+    content = g.build(through_batches(g, x, [[2, 3], [3, 5]], crops, padding=padding))
+    on, off = on_and_off(content, g.feeds, "dilation-fusion", kernels=choice)
+    assert (len(on.steps), len(off.steps)) == (1 if is_fused else 3, 3)
+
+
+def test_the_last_steps_work_in_the_output():
+    g = Graph()
+    x = g.input(g.random((1, 40, 40, 3)))
+    content = g.build(g.op("TANH", [conv(g, x)]))
+    on, off = on_and_off(content, g.feeds, "in-place", **PLAIN)
+    assert [sum(a.tensor is not None for a in p.allocations) for p in (on, off)] == [0, 1]

@@ -208,6 +208,33 @@ def test_a_full_disk(app, keel_program):
     assert [app.launch(), app.launch()] == [False, True]
 
 
+@pytest.mark.parametrize("room", ["4k", "300k", "700k"])
+def test_a_file_system_that_fills_up(app, keel_program, room):
+    app.cache.mkdir()
+    script = 'mount -t tmpfs -o "size=$1" none "$2" && shift 2 && "$@" && "$@"'
+    private = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*private, "true"]).returncode != 0:
+        pytest.skip("this user cannot have mounts of its own")
+    command = ["sh", "-c", script, "sh", room, app.cache, *app.command(keel_program, "out")]
+    subprocess.run([*private, *command], check=True)
+    app.check_output("out")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_prepacking_packs_each_matrix_once(app, threads):
+    def run(**options):
+        with keel.trace() as events:
+            runner = keel.Runner(keel.Model(app.model), kernels="xnnpack", threads=threads, **options)
+            outputs = runner.run(app.inputs)
+        hits = sum(event.name == "hit" and event.bytes > 200_000 for event in events)
+        return outputs, runner.memory().weight_bytes, hits
+
+    on, off = run(), run(disabled_optimizations="prepacking")
+    assert_close(on[0], off[0])
+    assert on[1] == off[1]
+    assert (on[2], off[2]) == (3, 0)
+
+
 def test_a_folder_that_cannot_be_written_or_made(app, keel_program):
     def read_only_run():
         app.cache.chmod(0o555)

@@ -1,34 +1,62 @@
 #include "weights/base/buffer.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <new>
 
+#include "weights/base/arithmetic.h"
 #include "weights/base/error.h"
 #include "weights/base/trace.h"
 
 namespace keel::core {
 namespace {
 
-// Large buffers bypass malloc, which would keep their pages after they are freed.
-constexpr size_t kSmallestMapping = size_t{128} << 10;
-[[maybe_unused]] constexpr size_t kHugePage = size_t{2} << 20;
+// malloc keeps the pages of what is freed, and most folded constants are freed as soon as they are
+// packed. So large buffers bypass it, and middling ones give their pages back first.
+constexpr size_t kSmallestGivenBack = size_t{16} << 10;
+constexpr size_t kSmallestMapping = size_t{512} << 10;
+constexpr size_t kHugePage = size_t{2} << 20;
+
+size_t page_bytes() {
+  static const auto kPage = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return kPage;
+}
+
+void give_back_whole_pages(std::byte* memory, size_t bytes) {
+  const size_t lead = (0 - reinterpret_cast<uintptr_t>(memory)) % page_bytes();
+  if (bytes < lead + page_bytes()) return;
+  madvise(memory + lead, (bytes - lead) / page_bytes() * page_bytes(), MADV_DONTNEED);
+}
+
+std::byte* map(size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) fail(KEEL_OUT_OF_MEMORY, "cannot allocate ", bytes, " bytes");
+  return static_cast<std::byte*>(memory);
+}
+
+// Packing weights would otherwise spend most of its time on page faults. Only aligned stretches can
+// be huge pages, so the mapping is cut out of a larger one.
+std::byte* map_with_huge_pages(size_t bytes) {
+  const size_t needed = round_up(bytes, page_bytes());
+  std::byte* room = map(needed + kHugePage);
+  const size_t lead = (0 - reinterpret_cast<uintptr_t>(room)) % kHugePage;
+  if (lead != 0) munmap(room, lead);
+  munmap(room + lead + needed, kHugePage - lead);
+#ifdef MADV_HUGEPAGE
+  madvise(room + lead, needed, MADV_HUGEPAGE);
+#endif
+  return room + lead;
+}
 
 std::byte* allocate(size_t bytes) {
-  if (bytes < kSmallestMapping) {
-    void* memory = operator new(bytes + kTailPadding, std::align_val_t{kAlignment});
-    // What kernels read past the end then holds no denormal or NaN that could slow them.
-    std::memset(static_cast<std::byte*>(memory) + bytes, 0, kTailPadding);
-    return static_cast<std::byte*>(memory);
-  }
-  void* memory = mmap(nullptr, bytes + kTailPadding, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) fail(KEEL_OUT_OF_MEMORY, "cannot allocate ", bytes, " bytes");
-#ifdef MADV_HUGEPAGE
-  // Packing weights would otherwise spend most of its time on page faults. It is only a hint.
-  if (bytes >= kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
+  if (bytes > SIZE_MAX / 2) fail(KEEL_OUT_OF_MEMORY, "cannot allocate ", bytes, " bytes");
+  if (bytes >= kHugePage) return map_with_huge_pages(bytes + kTailPadding);
+  if (bytes >= kSmallestMapping) return map(bytes + kTailPadding);
+  void* memory = operator new(bytes + kTailPadding, std::align_val_t{kAlignment});
+  // What kernels read past the end then holds no denormal or NaN that could slow them.
+  std::memset(static_cast<std::byte*>(memory) + bytes, 0, kTailPadding);
   return static_cast<std::byte*>(memory);
 }
 
@@ -40,6 +68,7 @@ Buffer::Buffer(size_t bytes) : memory_(allocate(bytes), Free{bytes}) {
 
 void Buffer::Free::operator()(std::byte* memory) const {
   if (bytes < kSmallestMapping) {
+    if (bytes >= kSmallestGivenBack) give_back_whole_pages(memory, bytes);
     operator delete(memory, std::align_val_t{kAlignment});
   } else {
     munmap(memory, bytes + kTailPadding);

@@ -1,0 +1,39 @@
+#include "src/runtime/prepacking.h"
+
+#include <unordered_set>
+#include <vector>
+
+namespace keel::core {
+namespace {
+
+constexpr size_t kFewestBytes = size_t{128} << 10;
+
+// Only these operators ask the cache before they pack.
+bool has_large_cached_weights(const NodeView& node) {
+  return (node.op() == Op::FULLY_CONNECTED || node.op() == Op::CONV_2D) &&
+         node.input(1).is_constant() && node.input(1).bytes() >= kFewestBytes;
+}
+
+}  // namespace
+
+void prepack_for_xnnpack(std::span<const XnnPartition::Member> members, const Resources& resources) {
+  std::vector<XnnPartition::Member> large;
+  std::unordered_set<ValueId> seen;
+  for (const XnnPartition::Member& member : members) {
+    const NodeView& node = member.node;
+    if (has_large_cached_weights(node) && seen.insert(node.node().inputs[1]).second) {
+      large.push_back({node, 0});
+    }
+  }
+  if (large.size() < 2) return;
+  resources.threads.parallel_for(
+      std::ssize(large), ThreadPool::kSmallestParallelWork, [&](int64_t begin, int64_t end, size_t) {
+        for (int64_t i = begin; i < end; ++i) {
+          XnnWorkspace workspace;
+          XnnPartition::build({&large[i], 1}, workspace, resources.weights, nullptr);
+          resources.model.release_pages(large[i].node.input(1));
+        }
+      });
+}
+
+}  // namespace keel::core
