@@ -28,6 +28,7 @@ struct TfLiteInterpreter {
   std::shared_ptr<keel_model> model;
   TfLiteInterpreterOptions options;
   std::vector<keel_signature_info> signatures;  // In order of their keys.
+  keel_subgraph_info main_info = KEEL_INIT(keel_subgraph_info);
   std::shared_ptr<keel_workspace> workspace;
   keel::tflite::Subgraph* main = nullptr;
   // The API changes these through const pointers.

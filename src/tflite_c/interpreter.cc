@@ -17,6 +17,7 @@ TfLiteInterpreter::TfLiteInterpreter(const TfLiteModel& source,
   }
   std::ranges::sort(signatures, {},
                     [](const keel_signature_info& it) { return std::string_view(it.key); });
+  check(keel_model_subgraph(model.get(), 0, &main_info));
   keel_workspace* created = nullptr;
   check(keel_workspace_create(&created));
   workspace.reset(created, keel_workspace_release);
@@ -61,6 +62,14 @@ int32_t TfLiteInterpreterGetOutputTensorCount(const TfLiteInterpreter* interpret
 const TfLiteTensor* TfLiteInterpreterGetOutputTensor(const TfLiteInterpreter* interpreter,
                                                      int32_t index) {
   return element(interpreter->main->outputs(), index);
+}
+
+const int* TfLiteInterpreterInputTensorIndices(const TfLiteInterpreter* interpreter) {
+  return interpreter->main_info.inputs;
+}
+
+const int* TfLiteInterpreterOutputTensorIndices(const TfLiteInterpreter* interpreter) {
+  return interpreter->main_info.outputs;
 }
 
 TfLiteStatus TfLiteInterpreterResizeInputTensor(TfLiteInterpreter* interpreter, int32_t index,

@@ -22,6 +22,8 @@ TfLiteModel* create_model(keel::tflite::Reporter reporter, Open open) {
 
 const char* TfLiteVersion() { return keel_version(); }
 
+int TfLiteSchemaVersion() { return 3; }
+
 TfLiteModel* TfLiteModelCreate(const void* data, size_t bytes) {
   return TfLiteModelCreateWithErrorReporter(data, bytes, nullptr, nullptr);
 }

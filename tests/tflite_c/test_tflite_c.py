@@ -144,6 +144,18 @@ def test_name_and_quantization(api):
         assert api.TensorName(tensor) == b"levels"
 
 
+def test_tensor_indices_and_the_schema_version(api):
+    g = Graph()
+    g.const(np.float32(1))
+    a, b = g.input(X), g.input(X)
+    y = g.op("ADD", [a, b])
+    with api.interpreter(g.build(y)) as interpreter:
+        inputs = (c_int32 * 2).from_address(api.InterpreterInputTensorIndices(interpreter))
+        outputs = (c_int32 * 1).from_address(api.InterpreterOutputTensorIndices(interpreter))
+        assert [*inputs, *outputs] == [a.index, b.index, y.index]
+    assert api.SchemaVersion() == g.model().version
+
+
 def test_data_pointers_last_from_run_to_run(api):
     with api.interpreter(negation()) as interpreter:
         assert api.InterpreterAllocateTensors(interpreter) == OK

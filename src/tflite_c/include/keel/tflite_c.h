@@ -20,7 +20,19 @@ extern "C" {
 #endif
 /* NOLINTBEGIN(readability-identifier-naming, modernize-*, performance-enum-size) */
 
-typedef enum TfLiteStatus { kTfLiteOk = 0, kTfLiteError = 1, kTfLiteCancelled = 8 } TfLiteStatus;
+/* Keel returns only kTfLiteOk, kTfLiteError and kTfLiteCancelled. */
+typedef enum TfLiteStatus {
+  kTfLiteOk = 0,
+  kTfLiteError = 1,
+  kTfLiteDelegateError = 2,
+  kTfLiteApplicationError = 3,
+  kTfLiteDelegateDataNotFound = 4,
+  kTfLiteDelegateDataWriteError = 5,
+  kTfLiteDelegateDataReadError = 6,
+  kTfLiteUnresolvedOps = 7,
+  kTfLiteCancelled = 8,
+  kTfLiteOutputShapeNotKnown = 9
+} TfLiteStatus;
 
 typedef enum TfLiteType {
   kTfLiteNoType = 0,
@@ -64,6 +76,8 @@ typedef void (*keel_tflite_reporter)(void* user_data, const char* format, va_lis
 
 /* Keel's version. */
 const char* TfLiteVersion(void);
+/* The version of the file format that Keel reads. */
+int TfLiteSchemaVersion(void);
 
 /* ---- Models ---------------------------------------------------------------------------------- */
 
@@ -102,6 +116,9 @@ TfLiteTensor* TfLiteInterpreterGetInputTensor(const TfLiteInterpreter* interpret
 int32_t TfLiteInterpreterGetOutputTensorCount(const TfLiteInterpreter* interpreter);
 const TfLiteTensor* TfLiteInterpreterGetOutputTensor(const TfLiteInterpreter* interpreter,
                                                      int32_t index);
+/* Their positions among the subgraph's tensors. */
+const int* TfLiteInterpreterInputTensorIndices(const TfLiteInterpreter* interpreter);
+const int* TfLiteInterpreterOutputTensorIndices(const TfLiteInterpreter* interpreter);
 
 TfLiteStatus TfLiteInterpreterResizeInputTensor(TfLiteInterpreter* interpreter, int32_t index,
                                                 const int* sizes, int32_t rank);
