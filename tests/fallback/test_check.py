@@ -38,6 +38,33 @@ def tanh_model(**details):
     return g.build(g.op("TANH", [g.parameter((1, 4))], outputs=[g.tensor((1, 4), **details)]))
 
 
+def mobile_classifier():
+    """In the manner of MobileNetV3, and its number of operators."""
+    g = graphs.FloatGraph()
+
+    def convolve(x, channels, size=1, stride=1, kind="CONV_2D"):
+        _, height, width, depth = x.shape
+        shape = (channels, size, size, depth) if kind == "CONV_2D" else (1, size, size, channels)
+        weights = [g.const(g.random(shape) / 8), g.const(g.random((channels,)))]
+        result = (1, height // stride, width // stride, channels)
+        return g.op(kind, [x, *weights], result, padding="SAME", stride_h=stride, stride_w=stride)
+
+    def pool(x):
+        _, height, width, depth = x.shape
+        window = {"filter_height": height, "filter_width": width, "stride_h": 1, "stride_w": 1}
+        return g.op("AVERAGE_POOL_2D", [x], (1, 1, 1, depth), padding="VALID", **window)
+
+    x = g.op("HARD_SWISH", [convolve(g.input(g.random((1, 96, 96, 3))), 16, 3, 2)])
+    for channels, stride in [(16, 1), (24, 2), (24, 1), (40, 2), (40, 1)]:
+        y = g.op("HARD_SWISH", [convolve(x, 4 * channels)])
+        y = convolve(y, 4 * channels, 3, stride, "DEPTHWISE_CONV_2D")
+        gate = convolve(g.op("RELU", [convolve(pool(y), channels)]), 4 * channels)
+        y = convolve(g.op("MUL", [y, g.op("LOGISTIC", [gate])]), channels)
+        x = g.op("ADD", [x, y]) if stride == 1 else y
+    scores = g.op("SOFTMAX", [g.linear(g.reshape(pool(x), 1, 40), 10)], beta=1.0)
+    return g.build(scores), len(g.operators)
+
+
 def test_it_flags_what_the_matrix_marks(check, webgpu):
     model = graphs.make("gpu_refused")[0]
     report = check(model, webgpu)
@@ -59,9 +86,12 @@ def test_it_flags_what_the_matrix_marks(check, webgpu):
 
 
 def test_it_flags_nothing_in_a_model_that_the_matrix_clears(check, webgpu):
-    report = check(tanh_model(), webgpu)
-    assert (report["flagged"], report["warnings"], report["counts"]) == ([], [], {"delegated": 1})
-    assert report["partitions"] == [{"subgraph": 0, "side": "accelerator", "operators": [0]}]
+    model, count = mobile_classifier()
+    report = check(model, webgpu)
+    assert (report["flagged"], report["warnings"]) == ([], [])
+    assert report["counts"] == {"delegated": count}
+    whole = {"subgraph": 0, "side": "accelerator", "operators": list(range(count))}
+    assert report["partitions"] == [whole]
 
 
 @pytest.mark.parametrize(
