@@ -1,11 +1,14 @@
 #include "weights/cache_folder.h"
 
+#include <dirent.h>
 #include <sys/file.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <filesystem>
+#include <memory>
 #include <string_view>
 
 #include "weights/base/error.h"
@@ -112,17 +115,23 @@ std::string CacheFolder::seal_path(const std::string& name) const {
   return path_of(concat(name.substr(0, kStemLength), kSeal));
 }
 
+// Not with a directory_iterator: libstdc++'s ends the process if an allocation fails.
 std::vector<std::string> CacheFolder::own_names() const {
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path_.c_str()), closedir);
   std::vector<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator entry(path_, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    std::string name = entry->path().filename();
+  while (folder != nullptr) {
+    errno = 0;
+    const dirent* entry = readdir(folder.get());
+    if (entry == nullptr) break;
     std::error_code gone;
-    if (is_own(name) && fs::is_regular_file(entry->symlink_status(gone)))
-      names.push_back(std::move(name));
+    if (is_own(entry->d_name) &&
+        fs::is_regular_file(fs::symlink_status(path_of(entry->d_name), gone)))
+      names.emplace_back(entry->d_name);
   }
-  if (error) fail(KEEL_IO_ERROR, "cannot read the folder ", Quoted{path_}, ": ", error.message());
+  if (const int code = errno; code != 0) {
+    fail(KEEL_IO_ERROR, "cannot read the folder ", Quoted{path_}, ": ",
+         std::generic_category().message(code));
+  }
   return names;
 }
 

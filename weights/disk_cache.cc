@@ -1,6 +1,7 @@
 #include "weights/disk_cache.h"
 
-#include "weights/base/error.h"
+#include <exception>
+
 #include "weights/base/trace.h"
 
 namespace keel::core {
@@ -33,7 +34,7 @@ std::unique_ptr<DiskCache> DiskCache::open(const DiskCacheOptions& options,
   }
   if (total > cache->budget_) cache->folder_.evict(cache->budget_, cache->model_key_);
   return cache;
-} catch (const Error&) {
+} catch (const std::exception&) {
   return nullptr;
 }
 
@@ -80,7 +81,7 @@ void DiskCache::load(const std::string& name) try {
   }
   ++file_count_;
   file_bytes_ += file.bytes();
-} catch (const Error&) {
+} catch (const std::exception&) {
   trace_instant("weights", "unreadable cache file");
 }
 
@@ -102,7 +103,7 @@ Weights DiskCache::add(const Digest& key, std::span<const std::byte> content) tr
   Weights& entry = entries_[key];
   if (content.size() >= kSmallestMapped) entry = writer_->map_last_entry();
   return entry;
-} catch (const Error&) {
+} catch (const std::exception&) {
   return {};
 }
 
@@ -118,7 +119,7 @@ void DiskCache::publish() try {
   ++file_count_;
   file_bytes_ += bytes;
   folder_.evict(budget_, model_key_);
-} catch (const Error&) {
+} catch (const std::exception&) {
   has_failed_ = true;
 }
 

@@ -25,6 +25,9 @@ namespace {
 
 MappedFile::MappedFile(const std::string& path) {
   const std::string name = concat(Quoted{path});
+  // Nothing may throw once the file is mapped, since no destructor would run.
+  std::error_code ignored;
+  const Digest location = digest_of(std::filesystem::absolute(path, ignored).native());
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) fail_with_errno("open", name, errno);
@@ -35,8 +38,7 @@ MappedFile::MappedFile(const std::string& path) {
     throw;
   }
   close(descriptor);
-  std::error_code ignored;
-  location_ = digest_of(std::filesystem::absolute(path, ignored).native());
+  location_ = location;
 }
 
 MappedFile::MappedFile(int descriptor, uint64_t offset, uint64_t length) {

@@ -4,6 +4,7 @@
 #include <asmjit/core.h>
 
 #include <cstdint>
+#include <new>
 #include <span>
 
 #include "src/codegen/back_end.h"
@@ -14,9 +15,10 @@ namespace keel::core {
 class Assembly : private asmjit::ErrorHandler {
  public:
   Assembly(asmjit::BaseAssembler& assembler, std::span<const uint32_t> literals) {
-    failed_ = holder_.init(asmjit::Environment::host()) != asmjit::kErrorOk;
+    // Only a lack of memory fails these, and an assembler that is not attached would crash.
+    if (holder_.init(asmjit::Environment::host()) != asmjit::kErrorOk) throw std::bad_alloc();
     holder_.setErrorHandler(this);
-    failed_ |= holder_.attach(&assembler) != asmjit::kErrorOk;
+    if (holder_.attach(&assembler) != asmjit::kErrorOk) throw std::bad_alloc();
     literals_ = assembler.newLabel();
     assembler.bind(literals_);
     assembler.embed(literals.data(), literals.size_bytes());
@@ -29,21 +31,22 @@ class Assembly : private asmjit::ErrorHandler {
   const asmjit::Label& literals() const { return literals_; }
 
   MachineCode finish() {
-    if (failed_ || holder_.hasUnresolvedLinks()) return {};
+    if (error_ == asmjit::kErrorOutOfMemory) throw std::bad_alloc();
+    if (error_ != asmjit::kErrorOk || holder_.hasUnresolvedLinks()) return {};
     const asmjit::CodeBuffer& buffer = holder_.textSection()->buffer();
     return {{buffer.begin(), buffer.end()}, entry_};
   }
 
  private:
-  void handleError(asmjit::Error /*error*/, const char* /*message*/,
+  void handleError(asmjit::Error error, const char* /*message*/,
                    asmjit::BaseEmitter* /*origin*/) override {
-    failed_ = true;
+    if (error_ == asmjit::kErrorOk) error_ = error;
   }
 
   asmjit::CodeHolder holder_;
   asmjit::Label literals_;
   size_t entry_ = 0;
-  bool failed_ = false;
+  asmjit::Error error_ = asmjit::kErrorOk;  // The first.
 };
 
 }  // namespace keel::core

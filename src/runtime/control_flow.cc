@@ -61,9 +61,9 @@ void DynamicStep::loop(Executor& executor, int32_t condition, int32_t body) {
   const Resources& resources = executor.resources();
   Frame& test = executor.frame(condition);
   Frame& step = executor.frame(body);
-  for (size_t i = current_.size(); i < inputs_.size(); ++i) {
-    current_.emplace_back(*inputs_[i]);
-    next_.emplace_back(*inputs_[i]);
+  // Each is filled by itself, since a lack of memory may leave them unequal.
+  for (std::vector<Slot>* slots : {&current_, &next_}) {
+    while (slots->size() < inputs_.size()) slots->emplace_back(*inputs_[slots->size()]);
   }
   // What the body only passes through is never copied, and weights among it stay constants.
   for (size_t i = 0; i < inputs_.size(); ++i) {
