@@ -1,10 +1,15 @@
 #include "subgraph_builder/xnnpack/internals.h"
 
+#include <cstdlib>
+#include <utility>
 #include <vector>
 
 #include "xnnpack/allocator.h"
+#include "xnnpack/memory-planner.h"
 #include "xnnpack/operator.h"
 #include "xnnpack/subgraph.h"
+
+extern "C" xnn_status xnn_plan_memory(xnn_runtime_t runtime);
 
 namespace keel::core::xnn_internals {
 namespace {
@@ -23,7 +28,59 @@ xnn_status announce_and_create(const xnn_node* node, const xnn_value* values, si
   return creation->originals[node->id](node, values, value_count, data, code_cache, cache);
 }
 
+// XNNPACK's memory planner does not check its three allocations. While it runs they are cut from
+// this block, which was allocated beforehand.
+thread_local std::byte* planner_memory = nullptr;
+
+thread_local bool has_run_out = false;
+
+void* noted(void* memory) {
+  if (memory == nullptr) has_run_out = true;
+  return memory;
+}
+
+void* allocate(void* context, size_t bytes) {
+  if (planner_memory == nullptr) return noted(xnn_default_allocator.allocate(context, bytes));
+  return std::exchange(planner_memory, planner_memory + bytes);
+}
+
+void* reallocate(void* context, void* memory, size_t bytes) {
+  return noted(xnn_default_allocator.reallocate(context, memory, bytes));
+}
+
+void* allocate_aligned(void* context, size_t alignment, size_t bytes) {
+  return noted(xnn_default_allocator.aligned_allocate(context, alignment, bytes));
+}
+
+void deallocate(void* context, void* memory) {
+  if (planner_memory == nullptr) xnn_default_allocator.deallocate(context, memory);
+}
+
+xnn_status plan_memory(xnn_runtime_t runtime) {
+  // For each value and node: its record, a pointer to that, and the two ends of a live block.
+  constexpr size_t kBytesEach = sizeof(xnn_usage_record) + sizeof(void*) + 2 * sizeof(size_t);
+  void* block = std::malloc(kBytesEach * (runtime->num_values + runtime->num_ops));
+  if (block == nullptr) return xnn_status_out_of_memory;
+  planner_memory = static_cast<std::byte*>(block);
+  const xnn_status status = xnn_plan_memory(runtime);
+  planner_memory = nullptr;
+  std::free(block);
+  return status;
+}
+
 }  // namespace
+
+xnn_status initialize() {
+  static const xnn_allocator kAllocator{
+      .allocate = allocate,
+      .reallocate = reallocate,
+      .deallocate = deallocate,
+      .aligned_allocate = allocate_aligned,
+      .aligned_deallocate = xnn_default_allocator.aligned_deallocate};
+  return xnn_initialize(&kAllocator);
+}
+
+bool take_allocation_failure() { return std::exchange(has_run_out, false); }
 
 uint32_t node_count(xnn_subgraph_t subgraph) { return subgraph->num_nodes; }
 
@@ -46,6 +103,19 @@ xnn_status create_runtime(xnn_subgraph_t subgraph, xnn_weights_cache_t cache,
   return status;
 }
 
+xnn_status reshape(xnn_runtime_t runtime) {
+  for (size_t node = 0; node < runtime->num_ops; ++node) {
+    xnn_operator_data& data = runtime->opdata[node];
+    if (data.operator_objects[0] == nullptr) continue;
+    const xnn_status status =
+        data.reshape(&data, runtime->values, runtime->num_values, runtime->threadpool);
+    if (status != xnn_status_success && status != xnn_status_reallocation_required) return status;
+  }
+  const xnn_status status = plan_memory(runtime);
+  runtime->memory_planned = status == xnn_status_success;
+  return status;
+}
+
 xnn_status run_nodes(xnn_runtime_t runtime, uint32_t first, uint32_t end, pthreadpool_t pool) {
   for (uint32_t node = first; node < end; ++node) {
     for (size_t part = 0; part < XNN_MAX_OPERATOR_OBJECTS; ++part) {
@@ -60,11 +130,6 @@ xnn_status run_nodes(xnn_runtime_t runtime, uint32_t first, uint32_t end, pthrea
 
 bool has_memory(xnn_runtime_t runtime) { return runtime->memory_planned; }
 
-void forget_memory(xnn_runtime_t runtime) {
-  runtime->memory_planned = false;
-  runtime->has_been_setup = false;
-}
-
 size_t estimate_bytes(xnn_runtime_t runtime) {
   return runtime->num_ops * (sizeof(xnn_operator_data) + sizeof(xnn_operator)) +
          runtime->num_values * sizeof(xnn_value);
@@ -75,7 +140,8 @@ size_t workspace_bytes(xnn_workspace_t workspace) { return workspace->size; }
 void free_memory(xnn_workspace_t workspace) {
   for (xnn_runtime_t user = workspace->first_user; user != nullptr;
        user = user->next_workspace_user) {
-    forget_memory(user);
+    user->memory_planned = false;
+    user->has_been_setup = false;
   }
   xnn_release_simd_memory(workspace->data);
   workspace->data = nullptr;

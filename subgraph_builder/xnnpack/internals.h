@@ -10,6 +10,13 @@
 
 namespace keel::core::xnn_internals {
 
+// xnn_initialize, with the allocator that the functions below need.
+xnn_status initialize();
+
+// Whether an allocation of XNNPACK's has failed on this thread since the last call. Its status does
+// not always say so.
+bool take_allocation_failure();
+
 uint32_t node_count(xnn_subgraph_t subgraph);
 
 // Makes the latest node, a convolution, read its filter in the depthwise layout. XNNPACK's own
@@ -22,14 +29,16 @@ xnn_status create_runtime(xnn_subgraph_t subgraph, xnn_weights_cache_t cache,
                           xnn_workspace_t workspace, pthreadpool_t pool,
                           FunctionRef<void(uint32_t)> before_node, xnn_runtime_t* runtime);
 
+// xnn_reshape_runtime for a runtime without memory, except that it survives a failed allocation.
+// The runtime is then still without memory, and does not hinder the growth of its workspace.
+xnn_status reshape(xnn_runtime_t runtime);
+
 // Runs nodes [first, end) alone. That gives exact times and prompt cancellation, and lets small
 // nodes pass a null pool.
 xnn_status run_nodes(xnn_runtime_t runtime, uint32_t first, uint32_t end, pthreadpool_t pool);
 
 // False at first, and after free_memory.
 bool has_memory(xnn_runtime_t runtime);
-// Keeps a runtime whose reshape has failed from failing the growth of its workspace.
-void forget_memory(xnn_runtime_t runtime);
 size_t estimate_bytes(xnn_runtime_t runtime);
 
 size_t workspace_bytes(xnn_workspace_t workspace);

@@ -58,7 +58,7 @@ struct XnnPartition::Runtime {
                                                             workspace, pool, before_node, &handle);
     provider.rethrow_failure();
     check_xnn(status);
-    check_xnn(xnn_reshape_runtime(handle));
+    check_xnn(xnn_internals::reshape(handle));
     // XNNPACK infers shapes again, and would write past a buffer if it found a larger one.
     for (const SubgraphWriter::External& external : writer.externals()) {
       std::array<size_t, XNN_MAX_TENSOR_DIMS> sizes{};
@@ -86,6 +86,7 @@ std::unique_ptr<XnnPartition> XnnPartition::build(std::span<const Member> member
                                                   pthreadpool* pool) {
   const TraceZone zone("plan", "XNNPACK partition");
   if (workspace.handle() == nullptr) return nullptr;
+  xnn_internals::take_allocation_failure();  // One from before is not this partition's.
   uint32_t operand_count = 0;
   for (const Member& member : members)
     operand_count += member.node.input_count() + member.node.output_count();
@@ -111,9 +112,7 @@ void XnnPartition::bind(std::span<void* const> operands) {
   Runtime& runtime = *runtime_;
   if (!xnn_internals::has_memory(runtime.handle)) {
     runtime.is_bound = false;
-    const xnn_status status = xnn_reshape_runtime(runtime.handle);
-    if (status != xnn_status_success) xnn_internals::forget_memory(runtime.handle);
-    check_running(status);
+    check_running(xnn_internals::reshape(runtime.handle));
   }
   for (size_t i = 0; i < runtime.externals.size(); ++i) {
     void* now = operands[runtime.operand_indices[i]];

@@ -1,5 +1,7 @@
 #include "subgraph_builder/xnnpack/subgraph_writer.h"
 
+#include "subgraph_builder/xnnpack/internals.h"
+
 namespace keel::core {
 namespace {
 
@@ -21,7 +23,9 @@ xnn_datatype plain_type(DType type) {
 }  // namespace
 
 void check_xnn(xnn_status status) {
-  if (status == xnn_status_out_of_memory) fail(KEEL_OUT_OF_MEMORY, "XNNPACK is out of memory");
+  if (xnn_internals::take_allocation_failure() || status == xnn_status_out_of_memory) {
+    fail(KEEL_OUT_OF_MEMORY, "XNNPACK is out of memory");
+  }
   if (status != xnn_status_success) throw XnnRefusal{};
 }
 

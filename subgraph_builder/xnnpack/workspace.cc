@@ -1,6 +1,7 @@
 #include "subgraph_builder/xnnpack/workspace.h"
 
 #include "subgraph_builder/xnnpack/internals.h"
+#include "weights/base/error.h"
 
 namespace keel::core {
 
@@ -9,8 +10,9 @@ XnnWorkspace::~XnnWorkspace() {
 }
 
 xnn_workspace* XnnWorkspace::handle() {
-  if (handle_ == nullptr && xnn_initialize(nullptr) == xnn_status_success) {
-    xnn_create_workspace(&handle_);
+  if (handle_ == nullptr && xnn_internals::initialize() == xnn_status_success &&
+      xnn_create_workspace(&handle_) != xnn_status_success) {
+    fail(KEEL_OUT_OF_MEMORY, "XNNPACK is out of memory");
   }
   return handle_;
 }
