@@ -1,5 +1,6 @@
 #include "src/fallback/driver.h"
 
+#include <cfenv>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -23,6 +24,7 @@ keel_failure failure_of(keel_status status, keel_failure otherwise) {
 struct Driver::Channel {
   void serve() {
     Marker::distrust_this_thread();
+    std::fesetenv(FE_DFL_ENV);  // Not the kernels' mode, which this thread inherits.
     std::unique_lock lock(mutex);
     while (true) {
       changed.wait(lock, [&] { return task != nullptr || is_closed; });

@@ -1,5 +1,6 @@
 #include "src/fallback/guard.h"
 
+#include <new>
 #include <utility>
 
 namespace keel::core {
@@ -37,6 +38,11 @@ void Guard::run(std::span<const keel_tensor> inputs, const keel_run_options& opt
     if (is_surely_at_fault) trial_.revoke(rejection);
     run_on_cpu(inputs, options);
     if (!is_surely_at_fault) trial_.revoke(rejection);
+  } catch (const std::bad_alloc&) {
+    // There is no room for copies, but a CPU that has run before needs none.
+    trial_.abandon_for_lack_of_memory();
+    accelerated_outputs_.reset();
+    run_on_cpu(inputs, options);
   }
 }
 
@@ -46,8 +52,8 @@ void Guard::run_on_accelerator(std::span<const keel_tensor> inputs) {
   accelerated_outputs_ = trial_.serve(request, is_stateful_ && sequence_ == Sequence::kNew);
   if (!is_stateful_) return;
   sequence_ = Sequence::kOnAccelerator;
+  backlog_.push_back(request);
   backlog_bytes_ += request->bytes();
-  backlog_.push_back(std::move(request));
 }
 
 void Guard::run_on_cpu(std::span<const keel_tensor> inputs, const keel_run_options& options) {
@@ -57,14 +63,19 @@ void Guard::run_on_cpu(std::span<const keel_tensor> inputs, const keel_run_optio
   }
   if (is_stateful_) sequence_ = Sequence::kOnCpu;
   cpu_.run(options);
-  trial_.offer_sample(cpu_);
+  try {
+    trial_.offer_sample(cpu_);
+  } catch (const std::bad_alloc&) {
+    // This request is answered, and the next one is offered too.
+  }
 }
 
 void Guard::catch_up() {
-  backlog_bytes_ = 0;
-  for (const auto& request : std::exchange(backlog_, {})) {
-    set_inputs(cpu_, request->views());
+  // A request is dropped only once it has run, so that a failure does not lose those after it.
+  for (; !backlog_.empty(); backlog_.pop_front()) {
+    set_inputs(cpu_, backlog_.front()->views());
     cpu_.run({});
+    backlog_bytes_ -= backlog_.front()->bytes();
   }
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "src/fallback/trial.h"
 
@@ -36,7 +36,7 @@ class Guard {
   size_t operator_count_ = 0;
   Sequence sequence_ = Sequence::kNew;
   // The requests of this sequence that the CPU has not seen. It replays them to take over.
-  std::vector<std::shared_ptr<const Tensors>> backlog_;
+  std::deque<std::shared_ptr<const Tensors>> backlog_;
   size_t backlog_bytes_ = 0;
   std::optional<Tensors> accelerated_outputs_;
   Outcome reported_;

@@ -117,7 +117,7 @@ Tensors Trial::serve(std::shared_ptr<const Tensors> inputs, bool begins_sequence
   return outputs;
 }
 
-void Trial::revoke(const Rejection& rejection) {
+void Trial::revoke(const Rejection& rejection) try {
   Outcome revoked = rejected(outcome(0), rejection);
   try {
     journal_->store(revoked);
@@ -125,21 +125,32 @@ void Trial::revoke(const Rejection& rejection) {
     revoked.status = error.status();  // The request matters more than the record.
   }
   publish(std::move(revoked));
+} catch (const std::bad_alloc&) {
+  abandon_for_lack_of_memory();
 }
 
-void Trial::conduct() {
+void Trial::abandon_for_lack_of_memory() {
+  publish({.verdict = KEEL_VERDICT_CPU, .status = KEEL_OUT_OF_MEMORY});
+}
+
+void Trial::conduct() try {
   Outcome outcome{.verdict = KEEL_VERDICT_CPU};
   try {
     outcome = decide();
   } catch (const Error& error) {
     outcome.status = error.status();
     outcome.detail = error.what();
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
     outcome.status = KEEL_INTERNAL_ERROR;
     outcome.detail = error.what();
   }
   cpu_.reset();
   publish(std::move(outcome));
+} catch (const std::bad_alloc&) {
+  cpu_.reset();
+  abandon_for_lack_of_memory();
 }
 
 void Trial::publish(Outcome outcome) {

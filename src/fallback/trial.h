@@ -38,6 +38,8 @@ class Trial {
   Tensors serve(std::shared_ptr<const Tensors> inputs, bool begins_sequence);
   // Gives up an adopted accelerator.
   void revoke(const Rejection& rejection);
+  // Stays on the CPU for this launch alone. It allocates nothing.
+  void abandon_for_lack_of_memory();
 
  private:
   void conduct();
