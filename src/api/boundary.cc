@@ -1,28 +1,47 @@
 #include "src/api/boundary.h"
 
+#include <pthread.h>
+
+#include <cstdlib>
 #include <new>
+#include <optional>
 #include <span>
-#include <string>
+#include <system_error>
+
+#include "src/kernels/float_mode.h"
 
 namespace keel::core {
 namespace {
 
-thread_local std::string last_message;
 thread_local const char* last_error = "";
 
+// Owns each thread's message. A thread_local string would not do: glibc ends the process if there
+// is no memory to register its destructor.
+const std::optional<pthread_key_t>& message_key() {
+  static const auto kKey = []() -> std::optional<pthread_key_t> {
+    pthread_key_t key{};
+    return pthread_key_create(&key, std::free) == 0 ? std::optional(key) : std::nullopt;
+  }();
+  return kKey;
+}
+
 keel_status report(keel_status status, const char* message) noexcept {
-  try {
-    last_message = message;
-    last_error = last_message.c_str();
-  } catch (const std::bad_alloc&) {
-    last_error = "out of memory";
-  }
+  last_error = "out of memory";
+  const auto& key = message_key();
+  char* copy = key ? strdup(message) : nullptr;
+  if (copy == nullptr) return status;
+  void* earlier = pthread_getspecific(*key);
+  const bool is_kept = pthread_setspecific(*key, copy) == 0;
+  if (is_kept) last_error = copy;
+  std::free(is_kept ? earlier : copy);
   return status;
 }
 
 }  // namespace
 
 keel_status guard(FunctionRef<void()> body) noexcept {
+  // Loading and the self-check of generated code compute too, and new threads inherit the mode.
+  const KernelFloatMode mode;
   try {
     body();
     return KEEL_OK;
@@ -32,6 +51,10 @@ keel_status guard(FunctionRef<void()> body) noexcept {
     return report(KEEL_OUT_OF_MEMORY, "out of memory");
   } catch (const std::length_error&) {
     return report(KEEL_OUT_OF_MEMORY, "out of memory");
+  } catch (const std::system_error& error) {
+    const bool lacks_memory = error.code() == std::errc::not_enough_memory ||
+                              error.code() == std::errc::resource_unavailable_try_again;
+    return report(lacks_memory ? KEEL_OUT_OF_MEMORY : KEEL_INTERNAL_ERROR, error.what());
   } catch (const std::exception& error) {
     return report(KEEL_INTERNAL_ERROR, error.what());
   } catch (...) {

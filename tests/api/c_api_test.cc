@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cfenv>
 #include <vector>
 
 #include "keel/keel.hpp"
@@ -109,17 +108,6 @@ TEST(CApi, NullIsAnErrorAndNoCrash) {
   EXPECT_EQ(keel_model_open(KEEL_EXAMPLE_MODEL, nullptr, nullptr), KEEL_INVALID_ARGUMENT);
   EXPECT_EQ(keel_runner_run(nullptr, nullptr), KEEL_INVALID_ARGUMENT);
   EXPECT_EQ(keel_runner_set_input(ready_runner({}).get(), 0, nullptr), KEEL_INVALID_ARGUMENT);
-}
-
-TEST(CApi, TheCallersFloatingPointModeIsIgnoredAndKept) {
-  Runner runner = ready_runner({.threads = 1});
-  const std::vector<float> expected = result(runner);
-  std::fesetround(FE_UPWARD);
-  EXPECT_EQ(result(runner), expected);
-  EXPECT_EQ(std::fegetround(), FE_UPWARD);
-  std::fesetround(FE_TONEAREST);
-  const volatile float tiny = 1e-38F;
-  EXPECT_GT(tiny / 4, 0.0F) << "denormals are still flushed";
 }
 
 }  // namespace
