@@ -1,5 +1,7 @@
 // The functions that belong to no handle.
 #include "keel/keel.h"
+#include "src/api/boundary.h"
+#include "src/runtime/instruction_limit.h"
 #include "subgraph_builder/graph/dtype.h"
 #include "subgraph_builder/passes/optimizations.h"
 #include "weights/base/trace.h"
@@ -13,6 +15,10 @@ bool is_type(keel_type type) { return static_cast<unsigned>(type) < kDTypeCount;
 }  // namespace
 
 const char* keel_version() { return KEEL_VERSION; }
+
+keel_status keel_limit_instruction_set(const char* name) {
+  return guard([&] { limit_instruction_set(&required(name, "the name")); });
+}
 
 const char* keel_type_name(keel_type type) {
   return is_type(type) ? type_name(static_cast<DType>(type)) : nullptr;

@@ -1,5 +1,6 @@
 #include "src/api/boundary.h"
 #include "src/api/handles.h"
+#include "src/runtime/instruction_limit.h"
 #include "weights/base/trace.h"
 
 using namespace keel::core;
@@ -19,6 +20,7 @@ keel_status open(const keel_model_options* given, keel_model** model, Source sou
       require_argument(custom.name != nullptr && custom.run != nullptr, "custom operator ", i,
                        " needs a name and a function");
     }
+    settle_instruction_set();
     *model = new keel_model{std::make_shared<const Model>(source(), options)};
   });
 }

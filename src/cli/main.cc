@@ -2,6 +2,7 @@
 #include <exception>
 #include <new>
 
+#include "keel/keel.hpp"
 #include "src/cli/base/command_line.h"
 #include "src/cli/base/failure.h"
 #include "src/cli/base/interrupt.h"
@@ -32,6 +33,9 @@ ExitStatus run_command_line(int argc, char** argv) {
   const std::vector<Command> commands = all_commands();
   const Invocation invocation = parse_command_line(commands, argc, argv);
   if (invocation.command == nullptr) return kSuccess;
+  if (invocation.arguments.has("--instruction-set")) {
+    limit_instruction_set(invocation.arguments.text("--instruction-set"));
+  }
   return with_tracing(invocation.arguments, invocation.command->run);
 }
 

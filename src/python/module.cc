@@ -134,6 +134,7 @@ NB_MODULE(_native, module) {
   module.attr("OPTIMIZATIONS") = names(keel_optimization_name);
   module.attr("TYPE_NAMES") =
       names([](size_t code) { return keel_type_name(static_cast<keel_type>(code)); });
+  module.def("limit_instruction_set", [](const char* name) { limit_instruction_set(name); });
   module.def("code_cache_info", describe_code_cache);
   module.def("set_code_cache_limit", set_code_cache_limit);
 

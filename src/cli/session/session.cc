@@ -64,6 +64,7 @@ OptionGroup runner_options() {
            {"--override", "[SHAPE:]NAME=VALUE,...",
             "Kernel parameters, for the steps of one shape key or for all", true},
            {"--disable", "NAME,...", disable_help(), true},
+           {"--instruction-set", "NAME", "Use none above sse2, sse4, avx, avx2, avx512 or neon"},
            {"--timeout", "SECONDS", "Fail a run that takes longer"},
            {"--memory-limit", "SIZE", "Fail if intermediate tensors need more, such as 64M"},
            {"--cache-dir", "DIR", "Where to keep packed weights and tuning records"},

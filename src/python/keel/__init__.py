@@ -20,7 +20,7 @@ from keel._errors import (
     UnsupportedError,
 )
 from keel._model import Model
-from keel._process import code_cache_info, set_code_cache_limit, trace
+from keel._process import code_cache_info, limit_instruction_set, set_code_cache_limit, trace
 from keel._records import (
     Allocation,
     CodeCacheInfo,
@@ -49,5 +49,6 @@ __all__ = [
     "InvalidArgumentError", "InvalidModelError", "MemoryUsage", "Model", "OperatorInfo",
     "OutOfMemoryError", "Profile", "RunFailedError", "Runner", "SignatureInfo", "Step",
     "SubgraphInfo", "TensorInfo", "TensorType", "TraceEvent", "TuningTrial", "UnsupportedError",
-    "Workspace", "code_cache_info", "empty", "set_code_cache_limit", "trace",
+    "Workspace", "code_cache_info", "empty", "limit_instruction_set", "set_code_cache_limit",
+    "trace",
 ]  # fmt: skip

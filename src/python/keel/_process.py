@@ -1,4 +1,4 @@
-"""What belongs to the whole process: the code cache and tracing."""
+"""What belongs to the whole process: the instruction set, the code cache and tracing."""
 
 import contextlib
 import threading
@@ -10,6 +10,11 @@ from keel._errors import InvalidArgumentError
 from keel._records import CodeCacheInfo, TraceEvent, TraceKind
 
 _tracing = threading.Lock()
+
+
+def limit_instruction_set(name: str) -> None:
+    """Uses none above "sse2", "sse4", "avx", "avx2", "avx512" or "neon". Call it first."""
+    _native.limit_instruction_set(name)
 
 
 def code_cache_info() -> CodeCacheInfo:
