@@ -1,10 +1,21 @@
-find_package(GTest REQUIRED)
+set(KEEL_GOOGLETEST_SOURCE "" CACHE PATH "GoogleTest's source, where no build of it is installed")
+if(KEEL_GOOGLETEST_SOURCE)
+  set(INSTALL_GTEST OFF)
+  set(googletest_SOURCE_DIR "${KEEL_GOOGLETEST_SOURCE}")
+  keel_add_project(googletest -O0)
+else()
+  find_package(GTest REQUIRED)
+endif()
+
+add_library(keel_allocation_counter OBJECT support/allocation_counter.cc)
+target_include_directories(keel_allocation_counter PRIVATE "${PROJECT_SOURCE_DIR}")
+target_compile_definitions(keel_allocation_counter PRIVATE $<$<BOOL:${KEEL_SANITIZE}>:KEEL_SANITIZE>)
 
 # Unit tests link the library's objects, so they can reach what libkeel hides.
-keel_sources(sources .)
-list(FILTER sources EXCLUDE REGEX "/operator_table.cc$")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
 add_executable(keel_tests ${sources})
-target_link_libraries(keel_tests PRIVATE keel_objects keel_flatbuffers GTest::gtest_main GTest::gmock)
+target_link_libraries(keel_tests PRIVATE
+  keel_objects keel_flatbuffers keel_allocation_counter GTest::gtest_main GTest::gmock)
 target_compile_options(keel_tests PRIVATE -O0) # Compiling the tests takes longer than running them.
 target_compile_definitions(keel_tests PRIVATE
   KEEL_EXAMPLE_MODEL="examples/bilstm.tflite" $<$<BOOL:${KEEL_SANITIZE}>:KEEL_SANITIZE>)
@@ -12,3 +23,5 @@ add_test(NAME unit COMMAND keel_tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 
 add_executable(keel_operator_table conformance/operator_table.cc)
 target_link_libraries(keel_operator_table PRIVATE keel_objects)
+
+add_subdirectory(programs)

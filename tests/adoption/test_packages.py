@@ -87,20 +87,25 @@ def app(tmp_path):
     return tmp_path
 
 
-def check_cmake_app(app, check_program, *options):
-    call("cmake", "-GNinja", "-S", app, "-B", app / "build", *options, **compilers(app))
-    call("cmake", "--build", app / "build", **compilers(app))
+def check_cmake_app(app, build, check_program, *options):
+    call("cmake", "-GNinja", "-S", app, "-B", build, *options, **compilers(app))
+    call("cmake", "--build", build, **compilers(app))
     for name in PROGRAMS:
-        check_program(app / "build" / name)
+        check_program(build / name)
 
 
 def test_find_package(prefix, app, check_program):
-    check_cmake_app(app, check_program, f"-DCMAKE_PREFIX_PATH={prefix}")
+    check_cmake_app(app, app / "build", check_program, f"-DCMAKE_PREFIX_PATH={prefix}")
 
 
 @pytest.mark.full
 def test_add_subdirectory(app, check_program):
-    check_cmake_app(app, check_program, f"-DKEEL_SOURCE={ROOT}", "-DCMAKE_BUILD_TYPE=Release")
+    source = shutil.copytree(
+        ROOT, app / "keel", ignore=shutil.ignore_patterns("build", "build-*", ".*")
+    )
+    # The presets' flags, and a build folder placed like theirs, let the compiler cache serve.
+    flags = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG"]
+    check_cmake_app(app, source / "build", check_program, f"-DKEEL_SOURCE={source}", *flags)
 
 
 @pytest.mark.parametrize(("name", "library"), PROGRAMS.items())

@@ -1,0 +1,19 @@
+# Programs on the public API, which the tests in tests/stress and tests/platforms run.
+include_directories("${PROJECT_SOURCE_DIR}")
+add_compile_options(-O0) # The time goes into the library.
+
+add_library(keel_exercise STATIC exercise.cc)
+target_link_libraries(keel_exercise PUBLIC keel)
+foreach(name fail_allocations hold_memory share_between_threads)
+  add_executable(keel_${name} ${name}.cc)
+  target_link_libraries(keel_${name} PRIVATE keel_exercise)
+endforeach()
+target_link_libraries(keel_fail_allocations PRIVATE keel_allocation_counter)
+target_link_libraries(keel_hold_memory PRIVATE keel_allocation_counter)
+
+set(borrowed base/files.cc base/text.cc tensors/array.cc tensors/npy.cc tensors/numbers.cc)
+list(TRANSFORM borrowed PREPEND "${PROJECT_SOURCE_DIR}/src/cli/")
+add_executable(keel_run_model run_model.cc ${borrowed})
+target_link_libraries(keel_run_model PRIVATE keel)
+# Without its library, {fmt} serves a cross build too.
+target_compile_definitions(keel_run_model PRIVATE FMT_HEADER_ONLY)

@@ -1,0 +1,91 @@
+// `keel run` for builds that lack the program's image and audio libraries:
+//
+//   keel_run_model run MODEL --output-dir DIR [--input FILE.npy]... [--threads N] [--kernels KIND]
+//                            [--instruction-set NAME]
+//
+// It prints, as JSON, the code cache's instruction set and how many steps each backend ran.
+#include <fmt/core.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "keel/keel.hpp"
+#include "src/cli/base/failure.h"
+#include "src/cli/base/files.h"
+#include "src/cli/tensors/npy.h"
+
+namespace keel::cli {
+namespace {
+
+struct Request {
+  std::string model;
+  std::vector<std::string> inputs;
+  std::string output_folder;
+  RunnerOptions options{};
+};
+
+Request parse(const std::vector<std::string>& words) {
+  if (words.size() < 2 || words.size() % 2 != 0 || words[0] != "run") {
+    reject("usage: keel_run_model run MODEL [--FLAG VALUE]...");
+  }
+  const std::map<std::string, keel_kernels> kinds{{"auto", KEEL_KERNELS_AUTO},
+                                                  {"xnnpack", KEEL_KERNELS_XNNPACK},
+                                                  {"reference", KEEL_KERNELS_REFERENCE}};
+  Request request{words[1]};
+  for (size_t i = 2; i < words.size(); i += 2) {
+    const std::string& flag = words[i];
+    const std::string& value = words[i + 1];
+    if (flag == "--input") {
+      request.inputs.push_back(value);
+    } else if (flag == "--output-dir") {
+      request.output_folder = value;
+    } else if (flag == "--threads") {
+      request.options.threads = std::stoi(value);
+    } else if (flag == "--kernels" && kinds.contains(value)) {
+      request.options.kernels = kinds.at(value);
+    } else if (flag == "--instruction-set") {
+      limit_instruction_set(value);
+    } else {
+      reject("'{} {}' is not understood", flag, value);
+    }
+  }
+  if (request.output_folder.empty()) reject("--output-dir is required");
+  return request;
+}
+
+void print_backends(const Profile& profile) {
+  std::map<std::string, int> steps;
+  for (const keel_step_info& step : profile.steps()) ++steps[step.backend];
+  const char* generated = code_cache_info().instruction_set;
+  fmt::print(R"({{"generated": "{}")", generated != nullptr ? generated : "");
+  for (const auto& [backend, count] : steps) fmt::print(R"(, "{}": {})", backend, count);
+  fmt::print("}}\n");
+}
+
+void run(const Request& request) {
+  Runner runner(Model(request.model), request.options);
+  for (size_t i = 0; i < request.inputs.size(); ++i) {
+    runner.set_input(i, decode_npy(read_file(request.inputs[i]), runner.input_info(i).type).view());
+  }
+  runner.run({.profile = true});
+  make_folder(request.output_folder);
+  for (size_t i = 0; i < runner.output_count(); ++i) {
+    write_file(fmt::format("{}/output_{}.npy", request.output_folder, i),
+               encode_npy(runner.output(i)));
+  }
+  print_backends(runner.profile());
+}
+
+}  // namespace
+}  // namespace keel::cli
+
+int main(int argc, char** argv) try {
+  keel::cli::run(keel::cli::parse({argv + 1, argv + argc}));
+  return keel::cli::kSuccess;
+} catch (const keel::Error& error) {
+  fmt::print(stderr, "{}\n", error.what());
+  const bool is_bad_model =
+      error.status() == KEEL_INVALID_MODEL || error.status() == KEEL_UNSUPPORTED;
+  return is_bad_model ? keel::cli::kBadModel : keel::cli::kFailure;
+}

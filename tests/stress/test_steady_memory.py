@@ -1,0 +1,31 @@
+"""Memory stays flat in a process that runs for long."""
+
+import json
+import subprocess
+
+import pytest
+
+from support import resizable
+
+# The heap's free lists may settle by a few pages. A leak of one byte a run would be more.
+RESIDENT_SLACK = 256 << 10
+
+
+@pytest.mark.parametrize(
+    ("kind", "kernels", "runs", "resizes"),
+    [
+        ("dense", "auto", 1_000_000, 10_000),
+        pytest.param("dense", "xnnpack", 1_000_000, 10_000, marks=pytest.mark.full),
+        pytest.param("looping", "auto", 1_000_000, 10_000, marks=pytest.mark.full),
+        pytest.param("quantized", "auto", 1_000_000, 10_000, marks=pytest.mark.full),
+        pytest.param("convolutional", "auto", 10_000, 10_000, marks=pytest.mark.full),
+        pytest.param("convolutional", "xnnpack", 10_000, 10_000, marks=pytest.mark.full),
+    ],
+)
+def test_memory_stays_flat(build_dir, kind, kernels, runs, resizes, tmp_path):
+    program = build_dir / "bin" / "keel_hold_memory"
+    command = [program, resizable.write(kind, tmp_path), kernels, str(runs), str(resizes)]
+    for phase, (first, *later) in json.loads(subprocess.check_output(command)).items():
+        for held in later:
+            assert (held["blocks"], held["mapped"]) == (first["blocks"], first["mapped"]), phase
+            assert held["resident"] <= first["resident"] + RESIDENT_SLACK, phase
