@@ -43,7 +43,10 @@ Weights share(const std::shared_ptr<const MappedFile>& mapping, uint64_t offset,
 
 }  // namespace
 
-CacheFile::CacheFile(const std::string& path) : mapping_(std::make_shared<const MappedFile>(path)) {
+CacheFile::CacheFile(const std::string& path)
+    : CacheFile(std::make_shared<const MappedFile>(path)) {}
+
+CacheFile::CacheFile(std::shared_ptr<const MappedFile> mapping) : mapping_(std::move(mapping)) {
   has_sound_index_ = read_index();
   if (!has_sound_index_) entries_.clear();
 }

@@ -28,6 +28,7 @@ class CacheFile {
  public:
   // Maps the file and checks its header and index. Throws if it cannot be read.
   explicit CacheFile(const std::string& path);
+  explicit CacheFile(std::shared_ptr<const MappedFile> mapping);
 
   // 0 if it is no cache file. Unless it is kCacheFormatVersion, the index is not sound.
   uint32_t version() const { return version_; }

@@ -1,6 +1,11 @@
+#include <cerrno>
+#include <memory>
+#include <system_error>
+
 #include "src/api/boundary.h"
 #include "weights/cache_file.h"
 #include "weights/cache_folder.h"
+#include "weights/descriptor.h"
 
 using namespace keel::core;
 
@@ -10,7 +15,15 @@ keel_status keel_weight_cache_list(const char* directory, bool verify,
     require_argument(visit != nullptr, "the callback is null");
     const CacheFolder folder(&required(directory, "the folder"));
     for (const CacheFolder::File& listed : folder.list()) {
-      const CacheFile file(folder.path_of(listed.name));
+      const std::string path = folder.path_of(listed.name);
+      const Descriptor opened(path, O_RDONLY);
+      if (!opened) {
+        const int code = errno;
+        if (code == ENOENT) continue;  // Another thread or process has just evicted it.
+        fail(KEEL_IO_ERROR, "cannot open ", Quoted{path}, ": ",
+             std::generic_category().message(code));
+      }
+      const CacheFile file(std::make_shared<const MappedFile>(opened.number(), 0, 0));
       const bool is_newer = file.version() > kCacheFormatVersion;
       const bool is_damaged =
           !is_newer && !(verify ? file.has_sound_entries() : file.has_sound_index());

@@ -12,7 +12,7 @@ def test_eight_threads_share_models_workspaces_and_caches(build_dir, full, summa
     models.append(ROOT / "examples" / "bilstm.tflite")
     program = build_dir / "bin" / "keel_share_between_threads"
     done = subprocess.run(
-        [program, tmp_path, "300" if full else "40", *models], capture_output=True, text=True
+        [program, tmp_path, "500" if full else "100", *models], capture_output=True, text=True
     )
     assert (done.returncode, done.stderr) == (0, ""), done.stderr
     counts = json.loads(done.stdout)
