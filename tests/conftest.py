@@ -14,6 +14,7 @@ _SUMMARIES = pytest.StashKey[list]()
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run every generated case and slow test")
+    parser.addoption("--pin", action="store_true", help="add to tests/compatibility/surface.txt")
     parser.addoption(
         "--case", default="", help="run the conformance cases whose name has this text"
     )

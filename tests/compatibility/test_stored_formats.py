@@ -1,0 +1,59 @@
+"""Files that earlier versions wrote. A sample is never changed: a new version gets a new one."""
+
+import json
+import shutil
+
+import pytest
+
+import keel
+from support.corpus import ROOT
+
+SAMPLES = ROOT / "tests" / "data" / "formats"
+PRODUCT = "FULLY_CONNECTED(float32[1,6,6,4], const float32[3,144]) -> float32[1,3]"
+
+
+@pytest.fixture
+def open_copy(run_keel, tmp_path):
+    shutil.copytree(SAMPLES, tmp_path, dirs_exist_ok=True)
+    return lambda command, *rest: json.loads(run_keel(command, "--json", *rest, cwd=tmp_path).stdout)
+
+
+def test_weight_cache_1(open_copy):
+    (file,) = open_copy("cache", "verify", "--cache-dir", "weights-1")["files"]
+    assert (file["version"], file["entries"], file["damaged"]) == (1, 2, False)
+
+
+def test_verdict_1(open_copy):
+    report = open_copy("probe", "model.tflite", "--state-dir", "verdict-1", "--", "false")
+    assert (report["remembered"], report["failure_class"]) == (True, "compile_error")
+    assert report["exit_status"] == 1
+
+
+def test_profile_1(open_copy):
+    stored = json.loads((SAMPLES / "profile-1.json").read_text())
+    assert str(stored["total_ms"]) in json.dumps(open_copy("diff", "profile-1.json", "profile-1.json"))
+
+
+def test_evaluation_1(open_copy):
+    stored = json.loads((SAMPLES / "evaluation-1.json").read_text())
+    merged = open_copy("merge", "evaluation-1.json")
+    assert {key: merged[key] for key in stored} == stored
+
+
+def test_tuning_records_and_trials_1(tmp_path):
+    def runner():
+        made = keel.Runner(keel.Model(SAMPLES / "model.tflite", cache_dir=tmp_path), threads=1)
+        made.set_input(0, [[[[0.5] * 3] * 8] * 8])
+        return made
+
+    runner().tune(seconds_per_candidate=1e-6)  # It tells this CPU's name for the files.
+    (trials,) = tmp_path.glob("*.trials")
+    shutil.copy(SAMPLES / "cpu-1.trials", trials)
+    shutil.copy(SAMPLES / "cpu-1.tuning", trials.with_suffix(".tuning"))
+    steps = {step.shape_key: step.parameters for step in runner().plan().steps}
+    assert steps[PRODUCT] == "backend=keel,threads=1,winograd=4x4,tile=3,block=64,depth=256,band=2"
+    recalled = [t for t in runner().tune(seconds_per_candidate=1e-6) if t.is_recalled]
+    assert [(t.shape, t.parameters, t.speedup) for t in recalled] == [
+        (PRODUCT, "tile=2", 0),
+        (PRODUCT, "tile=3", 1.25),
+    ]
