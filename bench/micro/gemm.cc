@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <limits>
 #include <random>
 #include <vector>
 
@@ -54,12 +55,18 @@ void gemm(benchmark::State& state) {
   const auto operations = static_cast<double>(2 * m * k * n);
   const auto turns = static_cast<size_t>(operations / cli::multiply_add_floats(1)) + 1;
   std::vector<double> shares;
+  double best_product = std::numeric_limits<double>::infinity();
+  double best_loop = best_product;
   for ([[maybe_unused]] const auto iteration : state) {
     const double seconds = seconds_of([&] { f32::multiply(product); });
     state.SetIterationTime(seconds);
-    shares.push_back(seconds_of([&] { cli::multiply_add_floats(turns); }) / seconds);
+    const double loop = seconds_of([&] { cli::multiply_add_floats(turns); });
+    shares.push_back(loop / seconds);
+    best_product = std::min(best_product, seconds);
+    best_loop = std::min(best_loop, loop);
   }
   std::ranges::sort(shares);
+  state.counters["best_share"] = best_loop / best_product;
   state.counters["share"] = shares[shares.size() / 2];
   state.counters["share_q1"] = shares[shares.size() / 4];
   state.counters["share_q3"] = shares[shares.size() * 3 / 4];
