@@ -1,7 +1,7 @@
 #include "src/kernels/families.h"
 
-#include "src/codegen/region_kernel.h"
-#include "src/codegen/table_kernel.h"
+#include "src/kernels/fused/region_kernel.h"
+#include "src/kernels/fused/table_kernel.h"
 #include "src/kernels/reference/conversion.h"
 #include "src/kernels/reference/convolution.h"
 #include "src/kernels/reference/detection.h"

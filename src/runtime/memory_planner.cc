@@ -151,13 +151,4 @@ bool has_overlap(std::span<const ArenaBuffer> buffers) {
   return found;
 }
 
-size_t peak_live_bytes(std::span<const ArenaBuffer> buffers) {
-  size_t live = 0;
-  size_t peak = 0;
-  replay(
-      buffers, [&](uint32_t i) { peak = std::max(peak, live += buffers[i].bytes); },
-      [&](uint32_t i) { live -= buffers[i].bytes; });
-  return peak;
-}
-
 }  // namespace keel::core

@@ -22,7 +22,4 @@ size_t plan_arena(std::span<ArenaBuffer> buffers);
 // Whether two buffers share a byte at some moment. O(n log n), and independent of the planner.
 bool has_overlap(std::span<const ArenaBuffer> buffers);
 
-// The most bytes in use at any moment: no plan can be smaller.
-size_t peak_live_bytes(std::span<const ArenaBuffer> buffers);
-
 }  // namespace keel::core

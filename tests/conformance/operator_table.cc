@@ -32,7 +32,7 @@ Callers can register custom operators of their own.
 std::string backends(const OpDefinition& definition) {
   if (definition.evaluation == Evaluation::kDynamic) return "runtime";
   // The kernels of custom operators share one list, so their tiers cannot be told apart.
-  if (definition.op == Op::CUSTOM) return "reference";
+  if (definition.op == Op::CUSTOM) return "see `keel inspect`";
   const auto entries = KernelRegistry::instance().entries(definition.op);
   if (entries.empty()) return "alias";
   const auto has = [&](Tier tier) {

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <map>
 #include <random>
 #include <vector>
 
@@ -9,6 +11,18 @@
 
 namespace keel::core {
 namespace {
+
+// No plan can be smaller.
+size_t peak_live_bytes(const std::vector<ArenaBuffer>& buffers) {
+  std::map<uint32_t, size_t> live;
+  size_t peak = 0;
+  for (const ArenaBuffer& buffer : buffers) {
+    for (uint32_t step = buffer.first; step <= buffer.last; ++step) {
+      peak = std::max(peak, live[step] += buffer.bytes);
+    }
+  }
+  return peak;
+}
 
 std::vector<ArenaBuffer> random_buffers(std::mt19937& random, uint32_t count, size_t largest) {
   std::vector<ArenaBuffer> buffers(count);

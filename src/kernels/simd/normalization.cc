@@ -12,7 +12,7 @@
 #include "hwy/foreach_target.h"
 // Only after foreach_target.h:
 #include "hwy/contrib/math/math-inl.h"
-#include "src/kernels/simd/lanes-inl.h"
+#include "src/kernels/simd/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace keel::core::HWY_NAMESPACE {
@@ -20,11 +20,6 @@ namespace {
 
 constexpr hn::ScalableTag<float> kFloats;
 using Floats = hn::Vec<decltype(kFloats)>;
-
-// Highway's Exp makes 0 of NaN.
-HWY_INLINE Floats exponential(Floats x) {
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(kFloats, x));
-}
 
 HWY_INLINE float largest(const float* row, int64_t depth) {
   Floats maximum = hn::Neg(hn::Inf(kFloats));
@@ -43,7 +38,8 @@ HWY_INLINE float exponentiate(const float* row, int64_t depth, float* output) {
     Floats sum = hn::Zero(kFloats);
     for_each_lanes(kFloats, std::min(kStretch, depth - first),
                    [&](int64_t i, int64_t n) KEEL_LANES_BODY {
-                     const Floats power = exponential(load_first(kFloats, row + first + i, n));
+                     const Floats power =
+                         exp_of_non_positive(kFloats, load_first(kFloats, row + first + i, n));
                      sum = hn::Add(sum, hn::IfThenElseZero(hn::FirstN(kFloats, n), power));
                      if (output != nullptr) store_first(power, kFloats, output + first + i, n);
                    });
@@ -78,7 +74,7 @@ void softmax_across_rows(const RowBatch& batch, float beta, bool logarithmic) {
     Floats sum = hn::Zero(kFloats);
     for (int64_t i = 0; i < depth; ++i) {
       const Floats shifted = hn::Mul(hn::Sub(columns[i], maximum), hn::Set(kFloats, beta));
-      const Floats power = exponential(shifted);
+      const Floats power = exp_of_non_positive(kFloats, shifted);
       sum = hn::Add(sum, power);
       columns[i] = logarithmic ? shifted : power;
     }

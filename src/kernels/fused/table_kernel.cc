@@ -1,4 +1,4 @@
-#include "src/codegen/table_kernel.h"
+#include "src/kernels/fused/table_kernel.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "src/codegen/region_loop.h"
+#include "src/kernels/fused/region_loop.h"
 
 #include <algorithm>
 #include <array>

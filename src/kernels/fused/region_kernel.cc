@@ -1,4 +1,4 @@
-#include "src/codegen/region_kernel.h"
+#include "src/kernels/fused/region_kernel.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 
 #include "src/codegen/code_cache.h"
 #include "src/codegen/interpreter.h"
-#include "src/codegen/region_loop.h"
+#include "src/kernels/fused/region_loop.h"
 #include "subgraph_builder/ops/definition.h"
 
 namespace keel::core {
