@@ -50,7 +50,7 @@ void multiply_tile(const Product& p, const Half* a, int64_t row, int64_t panel) 
   const int64_t column = panel * kLanes;
   const int64_t pairs = p.b.panel_stride / kLanes;
   const float* b = p.b.data + panel * p.b.panel_stride;
-  Tile<kRows, kVectors> tile;
+  Tile<kRows, kVectors> tile{};  // On Arm, an implicit constructor lacks the target's features.
   tile.start(Epilogue(), 0);
 #if HWY_TARGET != HWY_SCALAR
   constexpr hn::Repartition<Half, Floats> kHalves;
