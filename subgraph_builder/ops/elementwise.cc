@@ -291,6 +291,16 @@ Shape broadcast_operand_shape(const NodeView& node, size_t input) {
   return shape;
 }
 
+std::optional<Clamp> clamp_of(Op op) {
+  switch (op) {
+    case Op::RELU: return Clamp{.min = 0};
+    case Op::RELU6: return Clamp{0, 6};
+    case Op::RELU_N1_TO_1: return Clamp{-1, 1};
+    case Op::RELU_0_TO_1: return Clamp{0, 1};
+    default: return std::nullopt;
+  }
+}
+
 void define_elementwise_operators(OpTable& table) {
   using enum Op;
   define_unary(table);

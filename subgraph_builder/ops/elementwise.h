@@ -1,6 +1,7 @@
 // Operators whose output elements each follow from the same position of their broadcast inputs.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "subgraph_builder/ops/definition.h"
@@ -43,6 +44,9 @@ void validate_like_input(const NodeView& node);
 
 // The shape with which an input broadcasts. Only SELECT's condition differs from its own.
 Shape broadcast_operand_shape(const NodeView& node, size_t input);
+
+// The bounds of RELU and its like. Nothing for another operator.
+std::optional<Clamp> clamp_of(Op op);
 
 // A StableHLO operator that means the same as a builtin one becomes that one when it is read.
 void define_elementwise_operators(OpTable& table);

@@ -121,6 +121,11 @@ void infer_matrix_set_diag(const NodeView& node, std::span<Shape> outputs) {
   outputs[0] = shape;
 }
 
+// Passes and lowerings rely on a PAD filling with zeros.
+void parse_pad(const FileOperator& /*file*/, Node& node) {
+  if (node.inputs.size() == 3 && node.inputs[2] != ValueId::kNone) node.op = Op::PADV2;
+}
+
 void parse_mirror_pad(const FileOperator& file, Node& node) {
   const tflite::MirrorPadMode mode = file.options<tflite::MirrorPadOptions>().mode();
   node.attributes = MirrorPadAttributes{mode == tflite::MirrorPadMode::SYMMETRIC};
@@ -202,7 +207,7 @@ void define_layout_operators(OpTable& table) {
                      .flops = no_flops});
   };
   add(Op::TRANSPOSE, 9, 2, infer_transpose);
-  add(Op::PAD, 6, {2, 3}, infer_pad);
+  add(Op::PAD, 6, {2, 3}, infer_pad, parse_pad);
   add(Op::PADV2, 6, {2, 3}, infer_pad);
   add(Op::MIRROR_PAD, 3, 2, infer_mirror_pad, parse_mirror_pad);
   add(Op::DILATE, 1, 3, infer_spread);

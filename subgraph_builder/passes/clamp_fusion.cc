@@ -4,19 +4,10 @@
 #include <optional>
 
 #include "subgraph_builder/graph/use_def.h"
+#include "subgraph_builder/ops/elementwise.h"
 
 namespace keel::core {
 namespace {
-
-std::optional<Clamp> bounds_of(Op op) {
-  switch (op) {
-    case Op::RELU: return Clamp{.min = 0};
-    case Op::RELU6: return Clamp{0, 6};
-    case Op::RELU_N1_TO_1: return Clamp{-1, 1};
-    case Op::RELU_0_TO_1: return Clamp{0, 1};
-    default: return std::nullopt;
-  }
-}
 
 bool takes_activation(Op op) {
   switch (op) {
@@ -38,7 +29,7 @@ bool takes_activation(Op op) {
 
 void fuse_clamps(Graph& graph, const PassContext& /*context*/) {
   if (std::ranges::none_of(graph.nodes,
-                           [](const Node& node) { return bounds_of(node.op).has_value(); })) {
+                           [](const Node& node) { return clamp_of(node.op).has_value(); })) {
     return;
   }
   const UseDef uses(graph);
@@ -47,7 +38,7 @@ void fuse_clamps(Graph& graph, const PassContext& /*context*/) {
     for (uint32_t next = uses.sole_consumer(node.outputs[0]); next != UseDef::kNoNode;
          next = uses.sole_consumer(node.outputs[0])) {
       Node& clamp = graph.nodes[next];
-      const std::optional<Clamp> bounds = bounds_of(clamp.op);
+      const std::optional<Clamp> bounds = clamp_of(clamp.op);
       // A clamp that also rescales would round twice, and a fused one only once.
       if (!bounds || !same_encoding(graph[node.outputs[0]], graph[clamp.outputs[0]])) break;
       node.activation = {std::clamp(node.activation.min, bounds->min, bounds->max),

@@ -45,14 +45,15 @@ void fuse_dilation(Graph& graph, const PassContext& /*context*/) {
   const UseDef uses(graph);
   const auto only_reader = [&](const Node& node) -> Node* {
     const uint32_t reader = uses.sole_consumer(node.outputs[0]);
-    if (reader == UseDef::kNoNode || graph.nodes[reader].inputs[0] != node.outputs[0]) return nullptr;
+    if (reader == UseDef::kNoNode || graph.nodes[reader].inputs[0] != node.outputs[0])
+      return nullptr;
     return &graph.nodes[reader];
   };
   for (Node& split : graph.nodes) {
     Node* conv = split.op == Op::SPACE_TO_BATCH_ND ? only_reader(split) : nullptr;
     if (conv == nullptr || (conv->op != Op::CONV_2D && conv->op != Op::DEPTHWISE_CONV_2D)) continue;
     Node* join = only_reader(*conv);
-    if (join == nullptr || join->op != Op::BATCH_TO_SPACE_ND || !join->activation.is_identity()) continue;
+    if (join == nullptr || join->op != Op::BATCH_TO_SPACE_ND) continue;
     const auto attributes = dilated({graph, split}, {graph, *conv}, {graph, *join});
     if (!attributes) continue;
     conv->attributes = *attributes;

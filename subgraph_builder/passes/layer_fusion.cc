@@ -151,9 +151,8 @@ class ChainBuilder {
   // `value` is the input of the node that the chain gives.
   std::optional<LayerStep> as_step(const NodeView& node, ValueId value) {
     const auto& inputs = node.node().inputs;
+    if (const auto bounds = clamp_of(node.op())) return LayerStep{StepKind::kClamp, *bounds};
     switch (node.op()) {
-      case Op::RELU: return LayerStep{StepKind::kClamp, {.min = 0}};
-      case Op::RELU6: return LayerStep{StepKind::kClamp, {0, 6}};
       case Op::HARD_SWISH: return LayerStep{StepKind::kHardSwish};
       case Op::LEAKY_RELU:
         return for_all_channels(StepKind::kPrelu, node.attributes<LeakyReluAttributes>().alpha);
@@ -220,39 +219,9 @@ class ChainBuilder {
   std::vector<uint32_t> members_;
 };
 
-// Both are linear, so a pointwise convolution can have the smaller image from before a resize.
-void move_resizes_after_pointwise(Graph& graph) {
-  if (std::ranges::find(graph.nodes, Op::RESIZE_BILINEAR, &Node::op) == graph.nodes.end()) return;
-  const UseDef uses(graph);
-  // Backwards, so that a resize is not met again in its new place.
-  for (size_t index = graph.nodes.size(); index-- > 0;) {
-    Node& resize = graph.nodes[index];
-    if (resize.op != Op::RESIZE_BILINEAR || !as_layer({graph, resize})) continue;
-    const ValueId between = resize.outputs[0];
-    const uint32_t next = uses.sole_consumer(between);
-    if (next == UseDef::kNoNode) continue;
-    Node& conv = graph.nodes[next];
-    const std::optional<Layer> layer = as_layer({graph, conv});
-    if (conv.op != Op::CONV_2D || !layer || !layer->is_pointwise() || conv.inputs[0] != between ||
-        (layer->bias != kNoInput && !graph[conv.inputs[layer->bias]].is_constant()) ||
-        layer->output_row() > layer->input_row() ||
-        graph[between].elements() <= graph[resize.inputs[0]].elements()) {
-      continue;
-    }
-    Shape small = graph[resize.inputs[0]].shape;
-    small.back() = layer->geometry.output_channels;
-    conv.inputs[0] = resize.inputs[0];
-    resize.outputs[0] = conv.outputs[0];
-    resize.inputs[0] = conv.outputs[0] = graph.add(graph[between].like(small));
-    std::swap(resize.activation, conv.activation);
-    std::swap(resize, conv);
-  }
-}
-
 }  // namespace
 
 void fuse_layers(Graph& graph, const PassContext& context) {
-  if (context.optimizations.enabled("late-resize")) move_resizes_after_pointwise(graph);
   const bool takes_steps = context.optimizations.enabled("f32-epilogues");
   const bool takes_layers = context.optimizations.enabled("f32-chains");
   const bool takes_products = context.optimizations.enabled("f32-matmul");

@@ -10,6 +10,7 @@
 #include "subgraph_builder/passes/dead_code.h"
 #include "subgraph_builder/passes/dilation_fusion.h"
 #include "subgraph_builder/passes/elementwise_fusion.h"
+#include "subgraph_builder/passes/late_resize.h"
 #include "subgraph_builder/passes/layer_fusion.h"
 #include "subgraph_builder/passes/moments_fusion.h"
 #include "subgraph_builder/passes/padding_fusion.h"
@@ -50,6 +51,7 @@ constexpr Pass kPipeline[] = {
     // Fusions of whole patterns go here, before elementwise regions take their pieces.
     {"attention", fuse_attention, Needs::kTunedKernels},
     {"moments", fuse_moments, Needs::kTunedKernels},
+    {"late-resize", move_resizes_after_pointwise, Needs::kTunedKernels},
     {"f32-layers", fuse_layers, Needs::kTunedKernels},
     {"quantized-blocks", fuse_quantized_blocks, Needs::kTunedKernels},
     {"shared-quantization", share_quantization, Needs::kTunedKernels},

@@ -171,10 +171,10 @@ RegionBuilder::Lane RegionBuilder::lower_unary(const NodeView& node, Lane x) {
     case FLOOR: return emit(kFloor, x);
     case CEIL: return emit(kCeiling, x);
     case ROUND: return emit(kRound, x);
-    case RELU: return clamp(x, {.min = 0});
-    case RELU6: return clamp(x, {0, 6});
-    case RELU_0_TO_1: return clamp(x, {0, 1});
-    case RELU_N1_TO_1: return clamp(x, {-1, 1});
+    case RELU:
+    case RELU6:
+    case RELU_0_TO_1:
+    case RELU_N1_TO_1: return clamp(x, *clamp_of(node.op()));
     case LEAKY_RELU: return leak(x, number(node.attributes<LeakyReluAttributes>().alpha));
     case HARD_SWISH: return emit(kHardSwish, x);
     case EXP: return emit(kExp, x);

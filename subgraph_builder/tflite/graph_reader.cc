@@ -81,6 +81,9 @@ void GraphReader::read_operator(keel_id id, const OperatorResolver& resolver) {
 
 void GraphReader::append_with_tanh(Node node) {
   const ValueId result = node.outputs[0];
+  if (graph_[result].type != DType::kFloat32 && graph_[result].is_quantized()) {
+    fail(KEEL_UNSUPPORTED, "a quantized result has no scale for the argument of a fused TANH");
+  }
   node.outputs[0] = graph_.add(graph_[result].like(graph_[result].shape));
   Node tanh{
       .op = Op::TANH, .inputs = {node.outputs[0]}, .outputs = {result}, .origins = node.origins};

@@ -144,11 +144,10 @@ Objection max_pool(const NodeView& node) {
 }
 
 Objection resize_bilinear(const NodeView& node) {
-  const auto& resize = node.attributes<ResizeAttributes>();
+  if (!node.activation().is_identity()) return "XNNPACK's resize has no activation";
   const Shape& input = node.input(0).shape;
   const Shape& output = node.output().shape;
-  if ((resize.align_corners && resize.half_pixel_centers) ||
-      std::max({input[1], input[2], output[1], output[2]}) >= kLargestWindow) {
+  if (std::max({input[1], input[2], output[1], output[2]}) >= kLargestWindow) {
     return kWindow;
   }
   return float_or_8_bit(node);

@@ -238,3 +238,27 @@ def test_the_last_steps_work_in_the_output():
     content = g.build(g.op("TANH", [conv(g, x)]))
     on, off = on_and_off(content, g.feeds, "in-place", **PLAIN)
     assert [sum(a.tensor is not None for a in p.allocations) for p in (on, off)] == [0, 1]
+
+
+@pytest.mark.parametrize("choice", ["auto", "xnnpack"])
+def test_a_pad_with_a_fill_value_keeps_it(choice):
+    g = Graph()
+    x = g.input(g.random((1, 7, 6, 3)))
+
+    def filled(*paddings):
+        return g.op("PAD", [x, g.const(paddings), g.const(np.float32(5))])
+
+    framed = filled([0, 0], [1, 1], [1, 1], [0, 0])
+    widened = filled([0, 0], [0, 0], [0, 0], [0, 1])
+    outputs = [conv(g, framed), g.op("ADD", [conv(g, x, padding="SAME"), widened])]
+    checked(g.build(outputs), g.feeds, kernels=choice)
+
+
+@pytest.mark.parametrize(("size", "stride"), [((16, 16), 1), ((1, 64), 2)])
+@pytest.mark.parametrize("backend", ["keel", "xnnpack"])
+def test_a_late_resize_keeps_strides_and_activations(size, stride, backend):
+    g = Graph()
+    y = g.op("RESIZE_BILINEAR", [g.input(g.random((1, 4, 2, 8))), g.ints(*size)])
+    y = g.op("CONV_2D", [y, g.const(g.random((4, 1, 1, 8)))], padding="VALID", stride_h=stride,
+             stride_w=1, fused_activation_function="RELU")  # fmt: skip
+    checked(g.build(y), g.feeds, overrides={"*": f"backend={backend}"})
