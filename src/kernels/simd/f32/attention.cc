@@ -14,7 +14,7 @@ namespace f32 {
 namespace {
 
 // A block of scores should stay in L2 beside the keys and values that pass through it. Its rows are
-// a multiple of every product tile's.
+// a multiple of the usual tiles' rows.
 constexpr int64_t kBlockFloats = 24 << 10;
 constexpr int64_t kRowUnit = 12;
 constexpr int64_t kMostBlockRows = 96;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "src/kernels/simd/f32/gemm_bfloat16.h"
 #include "src/kernels/simd/f32/layer.h"
 #include "weights/base/arithmetic.h"
 

@@ -131,4 +131,8 @@ struct PackedMatrix {
 PackedMatrix pack_constant(const KernelRequest& request, const Value& constant,
                            const MatrixLayout& layout, int64_t count = 1);
 
+// pack_constant, or the same in bfloat16 where that is asked for, and gains.
+PackedMatrix pack_weights(const KernelRequest& request, const Value& constant,
+                          const MatrixLayout& layout);
+
 }  // namespace keel::core::f32

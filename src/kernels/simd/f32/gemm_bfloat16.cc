@@ -3,9 +3,8 @@
 
 // This file alone has the targets with those instructions.
 #undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS                                                                \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3 | HWY_AVX3_SPR | HWY_NEON | HWY_SVE | HWY_SVE2 | \
-   HWY_SVE_256 | HWY_SVE2_128)
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3 | HWY_NEON | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 
 #include "src/kernels/simd/f32/gemm_bfloat16.h"
 
@@ -79,7 +78,8 @@ void multiply_tile(const Product& p, const Half* a, int64_t row, int64_t panel) 
     const int64_t r = i / (2 * pairs) % kRows;
     const int64_t k = i % (2 * pairs);
     const auto* weights = reinterpret_cast<const Half*>(b + v * p.b.panel_stride);
-    tile.sums[v][r] += splat(hwy::F32FromBF16(a[r * kRowHalves + k]) * hwy::F32FromBF16(weights[k]));
+    tile.sums[v][r] +=
+        splat(hwy::F32FromBF16(a[r * kRowHalves + k]) * hwy::F32FromBF16(weights[k]));
   }
 #endif
   if (const float* bias = p.epilogue.bias()) {
@@ -106,7 +106,8 @@ void multiply_part(const Product& p, Range rows, Range columns) {
   for (int64_t begin = columns.begin / kLanes; begin < end; begin += kBlockPanels) {
     const Range panels{begin, std::min(begin + kBlockPanels, end)};
     int64_t row = rows.begin;
-    for (; row + kTileRows <= rows.end; row += kTileRows) multiply_rows<kTileRows>(p, row, panels, a);
+    for (; row + kTileRows <= rows.end; row += kTileRows)
+      multiply_rows<kTileRows>(p, row, panels, a);
     for (; row < rows.end; ++row) multiply_rows<1>(p, row, panels, a);
   }
 }
@@ -146,8 +147,10 @@ void pack_bfloat16(const MatrixLayout& layout, const float* source, std::byte* p
   };
   const auto pack_panels = [&](int64_t begin, int64_t end, size_t /*thread*/) {
     for (int64_t n = begin * lanes; n < end * lanes; ++n) {
-      auto* to = reinterpret_cast<hwy::bfloat16_t*>(packed) + n / lanes * lanes * depth + n % lanes * 2;
-      for (int64_t k = 0; k < depth; ++k) to[k / 2 * 2 * lanes + k % 2] = hwy::BF16FromF32(element(k, n));
+      auto* to =
+          reinterpret_cast<hwy::bfloat16_t*>(packed) + n / lanes * lanes * depth + n % lanes * 2;
+      for (int64_t k = 0; k < depth; ++k)
+        to[k / 2 * 2 * lanes + k % 2] = hwy::BF16FromF32(element(k, n));
     }
   };
   threads.parallel_for(ceil_div(layout.columns, lanes), 8 * lanes * depth, pack_panels);
@@ -155,23 +158,6 @@ void pack_bfloat16(const MatrixLayout& layout, const float* source, std::byte* p
 
 void multiply_bfloat16(const Product& product, Range rows, Range columns) {
   HWY_DYNAMIC_DISPATCH(multiply_part)(product, rows, columns);
-}
-
-PackedMatrix pack_weights(const KernelRequest& request, const Value& constant,
-                          const MatrixLayout& layout) {
-  constexpr int64_t kShallowest = 32;
-  if (request.optimizations.precision() != KEEL_PRECISION_BFLOAT16 || !cpu_multiplies_bfloat16() ||
-      layout.depth < kShallowest || layout.depth > kDeepestBfloat16Product ||
-      layout.columns < 4 * vector_lanes()) {
-    return pack_constant(request, constant, layout);
-  }
-  Weights storage = request.weights.find_or_create(
-      digest_of("bfloat16 panels", vector_lanes(), fingerprint(constant), layout.depth,
-                layout.columns, layout.stride, layout.transposed),
-      WeightCache::Kind::kPacked, bfloat16_bytes(layout),
-      [&](std::byte* to) { pack_bfloat16(layout, constant.as<float>(), to, request.threads); });
-  const RightMatrix matrix = bfloat16_matrix(layout, storage.data());
-  return {std::move(storage), matrix};
 }
 
 }  // namespace keel::core::f32

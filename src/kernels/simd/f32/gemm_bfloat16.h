@@ -19,8 +19,4 @@ void pack_bfloat16(const MatrixLayout& layout, const float* source, std::byte* p
 // What `multiply` does with a B from there.
 void multiply_bfloat16(const Product& product, Range rows, Range columns);
 
-// pack_constant, or the same in bfloat16 where that is asked for, and gains.
-PackedMatrix pack_weights(const KernelRequest& request, const Value& constant,
-                          const MatrixLayout& layout);
-
 }  // namespace keel::core::f32

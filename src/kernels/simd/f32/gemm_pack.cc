@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "src/kernels/simd/f32/gemm.h"
+#include "src/kernels/simd/f32/gemm_bfloat16.h"
 #include "weights/base/arithmetic.h"
 
 namespace keel::core::f32 {
@@ -127,6 +128,23 @@ PackedMatrix pack_constant(const KernelRequest& request, const Value& constant,
   Weights storage =
       request.weights.find_or_create(key, WeightCache::Kind::kPacked, count * bytes, fill);
   const RightMatrix matrix = packed_matrix(layout, storage.as<float>());
+  return {std::move(storage), matrix};
+}
+
+PackedMatrix pack_weights(const KernelRequest& request, const Value& constant,
+                          const MatrixLayout& layout) {
+  constexpr int64_t kShallowest = 32;
+  if (request.optimizations.precision() != KEEL_PRECISION_BFLOAT16 || !cpu_multiplies_bfloat16() ||
+      layout.depth < kShallowest || layout.depth > kDeepestBfloat16Product ||
+      layout.columns < 4 * vector_lanes()) {
+    return pack_constant(request, constant, layout);
+  }
+  Weights storage = request.weights.find_or_create(
+      digest_of("bfloat16 panels", vector_lanes(), fingerprint(constant), layout.depth,
+                layout.columns, layout.stride, layout.transposed),
+      WeightCache::Kind::kPacked, bfloat16_bytes(layout),
+      [&](std::byte* to) { pack_bfloat16(layout, constant.as<float>(), to, request.threads); });
+  const RightMatrix matrix = bfloat16_matrix(layout, storage.data());
   return {std::move(storage), matrix};
 }
 

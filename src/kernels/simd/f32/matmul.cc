@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "src/kernels/simd/f32/gemm_bfloat16.h"
+#include "src/kernels/simd/f32/gemm.h"
 #include "subgraph_builder/ops/matmul.h"
 
 namespace keel::core::f32 {
@@ -168,7 +168,8 @@ Kernel matmul(const KernelRequest& node) {
                 .tunable = Blocking::tunable(m.layout.depth, m.layout.columns)};
   if (m.access == Access::kPrepacked) {
     const int64_t count = b.elements() / m.layout.depth / m.layout.columns;
-    m.constant = count == 1 ? pack_weights(node, b, m.layout) : pack_constant(node, b, m.layout, count);
+    m.constant =
+        count == 1 ? pack_weights(node, b, m.layout) : pack_constant(node, b, m.layout, count);
     kernel.packed_inputs = input_bit(1);
   } else if (m.access == Access::kPackedEachRun) {
     kernel.scratch_bytes = m.packed_size * (m.batches_in_parallel ? threads : 1);

@@ -110,7 +110,7 @@ struct Tile {
       } else if (step.kind == StepKind::kHardSwish) {
         hard_swish();
       } else {
-        multiply(step.operand + row * step.stride + column, step.stride);
+        multiply(step.operand + row * step.stride + column, step.stride, step.columns - column);
       }
     }
   }
@@ -154,9 +154,15 @@ struct Tile {
     }
   }
 
-  HWY_INLINE void multiply(const float* from, int64_t stride) {
-    KEEL_UNROLL for (int r = 0; r < kRows; ++r, from = opaque(from + stride)) {
-      KEEL_UNROLL for (int v = 0; v < kVectors; ++v) sums[v][r] *= load(from + v * kLanes);
+  // The lanes past the last column belong to a pixel that another thread may be writing.
+  HWY_INLINE void multiply(const float* from, int64_t stride, int64_t columns) {
+    KEEL_UNROLL for (int v = 0; v < kVectors; ++v) {
+      if (columns <= v * kLanes) return;
+      const auto present = hn::FirstN(kFloats, std::min(columns - v * kLanes, kLanes));
+      const float* row = from + v * kLanes;
+      KEEL_UNROLL for (int r = 0; r < kRows; ++r, row = opaque(row + stride)) {
+        sums[v][r] *= hn::MaskedLoad(present, kFloats, row);
+      }
     }
   }
 

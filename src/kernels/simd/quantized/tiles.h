@@ -22,8 +22,7 @@ enum class Format : uint8_t {
   kQuads,
   // For a few rows, with the columns as they are in the file. A row holds the magnitudes of its
   // bytes as int8, and then masks that invert the weights under the negative ones. Two such
-  // products
-  // fit the 16 bits of x86's multiplication of bytes. The term of a column is its sum.
+  // products fit the 16 bits of x86's multiplication of bytes. The term of a column is its sum.
   kDirect,
   // Dynamically quantized numbers are mostly far smaller than their range. Columns hold uint8, and
   // rows a as int8. Of four numbers that share a 16-bit sum, neither the positive nor the negative
