@@ -7,22 +7,29 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "weights/base/error.h"
 
 namespace keel::core {
 
-// An open file, or none if opening failed. It follows no link and never waits on a pipe.
+// An open file, or none if opening failed.
 class Descriptor {
  public:
+  explicit Descriptor(int owned) : number_(owned) {}
+  // It follows no link and never waits on a pipe.
   Descriptor(const std::string& path, int flags)
       : number_(open(path.c_str(), flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0644)) {}
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  ~Descriptor() { close(); }
 
   explicit operator bool() const { return number_ >= 0; }
   int number() const { return number_; }
+  void close() {
+    if (number_ >= 0) ::close(std::exchange(number_, -1));
+  }
 
   // Each says whether all the bytes went through.
   bool read_at(uint64_t offset, void* data, size_t bytes) const {
@@ -41,5 +48,12 @@ class Descriptor {
  private:
   int number_;
 };
+
+// Fails with errno's text unless a system call succeeded.
+inline void require_system(bool succeeded, const char* action, std::string_view subject) {
+  if (succeeded) return;
+  const std::string reason = std::generic_category().message(errno);
+  fail(KEEL_IO_ERROR, "cannot ", action, " ", Quoted{subject}, ": ", reason);
+}
 
 }  // namespace keel::core

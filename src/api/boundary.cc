@@ -62,6 +62,24 @@ keel_status guard(FunctionRef<void()> body) noexcept {
   }
 }
 
+keel_runner_options read_runner_options(const keel_runner_options* given) {
+  const keel_runner_options options = read_options(given);
+  // A C caller may store any number, which it would be undefined to read as the enumeration.
+  const auto number = [](const auto& choice) {
+    uint32_t stored = 0;
+    static_assert(sizeof(choice) == sizeof(stored));
+    std::memcpy(&stored, &choice, sizeof(stored));
+    return stored;
+  };
+  require_argument(number(options.kernels) <= KEEL_KERNELS_REFERENCE,
+                   "the choice of kernels is unknown");
+  require_argument(number(options.precision) <= KEEL_PRECISION_DYNAMIC_INT8,
+                   "the precision is unknown");
+  if (options.extra_output_count != 0) required(options.extra_outputs, "extra_outputs");
+  if (options.override_count != 0) required(options.overrides, "overrides");
+  return options;
+}
+
 void read_growable(const void* given, void* known, size_t known_size) {
   constexpr size_t kLargestStruct = 4096;
   const size_t size = *static_cast<const size_t*>(given);

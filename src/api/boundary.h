@@ -32,6 +32,9 @@ Options read_options(const Options* given) {
   return options;
 }
 
+// The same, checked as far as that needs no model.
+keel_runner_options read_runner_options(const keel_runner_options* given);
+
 // Fills as much of the caller's struct as it has room for.
 template <typename Info>
 void write_info(Info* target, Info info) {

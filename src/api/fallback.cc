@@ -56,9 +56,7 @@ keel_status keel_guard_create(keel_model* model, const keel_guard_options* given
     keel_guard*& result = required(handle, "the result");
     const auto& shared = required(model, "the model").model;
     const keel_guard_options options = read_guard_options(given);
-    const keel_runner_options runner = read_options(options.runner);
-    require_argument(static_cast<unsigned>(runner.kernels) <= KEEL_KERNELS_REFERENCE,
-                     "the choice of kernels is unknown");
+    const keel_runner_options runner = read_runner_options(options.runner);
     require_argument(runner.share_state_with == nullptr && runner.extra_output_count == 0,
                      "a guard cannot share state or have extra outputs");
     const keel_accelerator accelerator = read_options(options.accelerator);

@@ -26,13 +26,7 @@ keel_status keel_runner_create(keel_model* model, const keel_runner_options* giv
                                keel_runner** runner) {
   return guard([&] {
     keel_runner*& result = required(runner, "the result");
-    const keel_runner_options options = read_options(given);
-    require_argument(static_cast<unsigned>(options.kernels) <= KEEL_KERNELS_REFERENCE,
-                     "the choice of kernels is unknown");
-    require_argument(static_cast<unsigned>(options.precision) <= KEEL_PRECISION_DYNAMIC_INT8,
-                     "the precision is unknown");
-    if (options.override_count != 0) required(options.overrides, "overrides");
-    if (options.extra_output_count != 0) required(options.extra_outputs, "extra_outputs");
+    const keel_runner_options options = read_runner_options(given);
     result = new keel_runner{
         {required(model, "the model").model,
          options.workspace != nullptr ? options.workspace->workspace : nullptr,

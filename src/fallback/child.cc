@@ -15,7 +15,7 @@
 #include <fstream>
 #include <memory>
 
-#include "src/fallback/descriptor.h"
+#include "weights/descriptor.h"
 
 extern "C" char** environ;  // NOLINT(readability-redundant-declaration): not on every system
 
@@ -65,9 +65,9 @@ pid_t spawn(std::vector<std::string> command, pid_t group, int input, int output
 class ProcessGroup {
  public:
   ProcessGroup() : nothing_(open(_PATH_DEVNULL, O_RDWR | O_CLOEXEC)), lifeline_(make_pipe()) {
-    require_system(nothing_.is_open(), "open", _PATH_DEVNULL);
-    leader_ = spawn({_PATH_BSHELL, "-c", "read line; kill -s KILL 0"}, 0, lifeline_.reader.get(),
-                    nothing_.get());
+    require_system(nothing_.number() >= 0, "open", _PATH_DEVNULL);
+    leader_ = spawn({_PATH_BSHELL, "-c", "read line; kill -s KILL 0"}, 0, lifeline_.reader.number(),
+                    nothing_.number());
   }
   ~ProcessGroup() {
     kill(-leader_, SIGKILL);
@@ -79,7 +79,7 @@ class ProcessGroup {
   }
 
   void start(const std::vector<std::string>& command, int output) {
-    member_ = spawn(command, leader_, nothing_.get(), output);
+    member_ = spawn(command, leader_, nothing_.number(), output);
   }
 
   bool has_ended(int& status, rusage& usage) {
@@ -132,10 +132,10 @@ uint64_t final_peak_bytes(const rusage& child) {
 
 // Waits a moment for output, and keeps its end.
 void read_output(const Descriptor& pipe, std::string& log) {
-  pollfd request{.fd = pipe.get(), .events = POLLIN};
+  pollfd request{.fd = pipe.number(), .events = POLLIN};
   if (poll(&request, 1, static_cast<int>(kPollInterval.count())) <= 0) return;
   std::string chunk(size_t{1} << 16, '\0');
-  const ssize_t size = read(pipe.get(), chunk.data(), chunk.size());
+  const ssize_t size = read(pipe.number(), chunk.data(), chunk.size());
   if (size > 0) log = last_lines(log.append(chunk, 0, size));
 }
 
@@ -151,7 +151,7 @@ void run_child(const std::vector<std::string>& command, const Deadline& deadline
                size_t memory_limit, Outcome& outcome) {
   const Pipe output = make_pipe();
   ProcessGroup group;
-  group.start(command, output.writer.get());
+  group.start(command, output.writer.number());
   int status = 0;
   for (bool has_ended = false; !has_ended;) {
     rusage usage{};

@@ -91,9 +91,9 @@ void Journal::store(const Outcome& outcome) const {
   const std::string text = encode(outcome);
   std::string draft = path + ".XXXXXX";
   const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
-  require_system(file.is_open(), "write", path);
-  const bool is_stored = write(file.get(), text.data(), text.size()) == std::ssize(text) &&
-                         fsync(file.get()) == 0 && std::rename(draft.c_str(), path.c_str()) == 0;
+  require_system(file.number() >= 0, "write", path);
+  const bool is_stored = write(file.number(), text.data(), text.size()) == std::ssize(text) &&
+                         fsync(file.number()) == 0 && std::rename(draft.c_str(), path.c_str()) == 0;
   if (!is_stored) unlink(draft.c_str());
   require_system(is_stored, "write", path);
   sync();
@@ -102,7 +102,7 @@ void Journal::store(const Outcome& outcome) const {
 void Journal::sync() const {
   const Descriptor folder(open(folder_.c_str(), O_RDONLY | O_CLOEXEC));
   // Some file systems cannot sync a folder.
-  require_system(folder.is_open() && (fsync(folder.get()) == 0 || errno == EINVAL), "write",
+  require_system(folder.number() >= 0 && (fsync(folder.number()) == 0 || errno == EINVAL), "write",
                  folder_);
 }
 

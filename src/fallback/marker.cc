@@ -46,8 +46,8 @@ void lower_all() {
 
 std::unique_ptr<Marker> Marker::claim(const std::string& path) {
   Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  require_system(file.is_open(), "open", path);
-  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
+  require_system(file.number() >= 0, "open", path);
+  if (flock(file.number(), LOCK_EX | LOCK_NB) != 0) {
     require_system(errno == EWOULDBLOCK, "lock", path);
     return nullptr;
   }
@@ -58,7 +58,7 @@ void Marker::distrust_this_thread() { is_distrusted = true; }
 
 Marker::Marker(Descriptor file, std::string path) : file_(std::move(file)), path_(std::move(path)) {
   char state = kLowered;
-  require_system(pread(file_.get(), &state, 1, 0) >= 0, "read", path_);
+  require_system(pread(file_.number(), &state, 1, 0) >= 0, "read", path_);
   was_left_raised_ = state == kRaised;
   const std::scoped_lock lock(held().mutex);
   if (held().process != getpid()) {
@@ -70,24 +70,25 @@ Marker::Marker(Descriptor file, std::string path) : file_(std::move(file)), path
 
 Marker::~Marker() {
   lower();
-  fsync(file_.get());  // Or a later loss of power would look like a crash.
+  fsync(file_.number());  // Or a later loss of power would look like a crash.
   const std::scoped_lock lock(held().mutex);
   std::erase(held().markers, this);
 }
 
 void Marker::raise() {
   const std::scoped_lock lock(held().mutex);
-  if (!held().is_exiting) require_system(pwrite(file_.get(), &kRaised, 1, 0) == 1, "write", path_);
+  if (!held().is_exiting)
+    require_system(pwrite(file_.number(), &kRaised, 1, 0) == 1, "write", path_);
 }
 
 void Marker::raise_durably() {
   raise();
-  require_system(fsync(file_.get()) == 0, "write", path_);
+  require_system(fsync(file_.number()) == 0, "write", path_);
 }
 
 void Marker::lower() noexcept {
   // If this fails, the next launch errs towards the CPU.
-  [[maybe_unused]] const auto written = pwrite(file_.get(), &kLowered, 1, 0);
+  [[maybe_unused]] const auto written = pwrite(file_.number(), &kLowered, 1, 0);
 }
 
 }  // namespace keel::core

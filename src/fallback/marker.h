@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "src/fallback/descriptor.h"
+#include "weights/descriptor.h"
 
 namespace keel::core {
 

@@ -56,6 +56,7 @@ Trial::Trial(std::shared_ptr<const Model> model, const keel_guard_options& optio
        ++word) {
     child_command_.emplace_back(*word);
   }
+  runner_options.precision = KEEL_PRECISION_FULL;  // The judge of the accelerator.
   cpu_.emplace(model_, nullptr, nullptr, runner_options);
   for (size_t i = 0; i < cpu_->ports().count(Ports::Side::kOutput); ++i) {
     output_types_.push_back(cpu_->ports().info(Ports::Side::kOutput, i).type);

@@ -30,6 +30,7 @@ class Runner {
   Runner& operator=(const Runner&) = delete;
 
   const Model& model() const { return *model_; }
+  const Optimizations& optimizations() const { return optimizations_; }
   size_t threads() const { return threads_.size(); }
   const Ports& ports() const { return *ports_; }
   // For changing inputs, which ends the validity of the outputs.

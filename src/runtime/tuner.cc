@@ -33,8 +33,9 @@ using Observations = std::map<std::string, Observation>;
 // The model with one choice of parameters.
 class Contestant {
  public:
-  Contestant(const Runner& subject, const Runner::Trial& trial, const keel_run_options& options)
-      : runner_(subject, trial), options_(options) {
+  Contestant(const Runner& subject, const ParametersByShape& parameters,
+             std::shared_ptr<Workspace> workspace, const keel_run_options& options)
+      : runner_(subject, {parameters, weights_, std::move(workspace)}), options_(options) {
     run();  // The first run plans, and faults pages in.
   }
 
@@ -64,6 +65,7 @@ class Contestant {
     return found->second;
   }
 
+  WeightCache weights_;  // What a loser packs must not stay in the model's cache.
   Runner runner_;
   keel_run_options options_;
   std::unordered_map<std::shared_ptr<const PlanOutline>, std::vector<std::string>> keys_;
@@ -106,13 +108,14 @@ class Tuner {
 
  private:
   std::unique_ptr<Contestant> enter(const ParametersByShape& parameters) {
-    return std::make_unique<Contestant>(subject_, Runner::Trial{parameters, weights_, workspace_},
+    return std::make_unique<Contestant>(subject_, parameters, workspace_,
                                         keel_run_options{.profile = true,
                                                          .should_cancel = options_.should_cancel,
                                                          .user_data = options_.user_data});
   }
 
   void reenter_holder() {
+    holder_.reset();
     holder_ = enter(winners_);
     shapes_ = holder_->run();
   }
@@ -209,8 +212,6 @@ class Tuner {
   const keel_tuning_options& options_;
   const std::string& folder_;
   TrialLog log_;
-  // What the losers pack must not end up in the model's cache.
-  WeightCache weights_;
   std::shared_ptr<Workspace> workspace_ = std::make_shared<Workspace>();
   ParametersByShape winners_;
   std::unique_ptr<Contestant> holder_;  // Of the title: it runs with `winners_`.
@@ -223,6 +224,10 @@ void tune(const Runner& subject, const keel_tuning_options& options) {
   require_argument(
       options.seconds_per_candidate >= 0 && std::isfinite(options.seconds_per_candidate),
       "the time for each candidate must be finite and not negative");
+  // Every runner would use the records, and they are keyed by neither of these.
+  require_argument(subject.optimizations().kernels() == KEEL_KERNELS_AUTO &&
+                       subject.optimizations().precision() != KEEL_PRECISION_BFLOAT16,
+                   "tuning needs the automatic choice of kernels, and cannot be in bfloat16");
   Tuner(subject, options).run();
 }
 

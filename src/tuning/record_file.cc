@@ -73,15 +73,23 @@ std::string record_header(std::string_view kind) {
   return concat("keel ", kind, " ", kVersion, "\n");
 }
 
-std::string read_record_file(const Descriptor& file) {
+std::optional<std::string> read_record_file(const Descriptor& file) {
   struct stat status{};
   if (!file || fstat(file.number(), &status) != 0 || status.st_size > kLargestFile) return {};
   std::string text(static_cast<size_t>(status.st_size), '\0');
-  return file.read_at(0, text.data(), text.size()) ? text : std::string();
+  if (!file.read_at(0, text.data(), text.size())) return {};
+  return text;
 }
 
-bool is_of_later_version(std::string_view text, std::string_view kind) {
-  return take_version(text, kind) > kVersion;
+std::string read_to_rewrite(const std::string& path, std::string_view kind) {
+  const Descriptor file(path, O_RDONLY);
+  if (!file && errno == ENOENT) return {};
+  std::optional<std::string> text = read_record_file(file);
+  if (!text) fail(KEEL_IO_ERROR, "cannot read ", Quoted{path}, ", or it is over 64 MiB");
+  if (std::string_view start = *text; take_version(start, kind) > kVersion) {
+    fail(KEEL_IO_ERROR, Quoted{path}, " is from a later version of Keel");
+  }
+  return std::move(*text);
 }
 
 void for_each_record(std::string_view text, std::string_view kind,

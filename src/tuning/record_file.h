@@ -2,6 +2,7 @@
 // then lines of fields with tabs between them. docs/tuning.md describes both files.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,11 +17,12 @@ std::string record_path(const std::string& folder, std::string_view kind);
 
 std::string record_header(std::string_view kind);
 
-// All of a file. It is empty for one that is absent, unreadable, or too large to be ours.
-std::string read_record_file(const Descriptor& file);
+// All of a file, or nothing if it cannot be read or is too large to be ours.
+std::optional<std::string> read_record_file(const Descriptor& file);
 
-// Whether a later release wrote the text, so that it must not be replaced.
-bool is_of_later_version(std::string_view text, std::string_view kind);
+// The same for a writer, which must lose nothing: it throws unless the file is absent or readable,
+// and of no later version.
+std::string read_to_rewrite(const std::string& path, std::string_view kind);
 
 // Visits each line after the header. Text without this version's header has none.
 void for_each_record(std::string_view text, std::string_view kind,

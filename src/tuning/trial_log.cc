@@ -4,7 +4,6 @@
 
 #include <charconv>
 #include <cmath>
-#include <system_error>
 
 #include "src/tuning/record_file.h"
 #include "weights/base/error.h"
@@ -23,14 +22,11 @@ enum Field : uint8_t { kThreads, kShape, kCandidate, kOutcome, kFieldCount };
 
 TrialLog::TrialLog(const std::string& folder, size_t threads)
     : path_(record_path(folder, kKind)), file_(path_, O_RDWR | O_CREAT), threads_(concat(threads)) {
-  if (!file_) fail_to_write();
+  require_system(file_.number() >= 0, "write", path_);
   if (flock(file_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     fail(KEEL_IO_ERROR, "another process or thread is tuning in ", Quoted{folder});
   }
-  std::string text = read_record_file(file_);
-  if (is_of_later_version(text, kKind)) {
-    fail(KEEL_IO_ERROR, Quoted{path_}, " is from a later version of Keel");
-  }
+  std::string text = read_to_rewrite(path_, kKind);
   text.resize(text.rfind('\n') + 1);  // A killed writer may have left half a line.
   for_each_record(text, kKind, [&](std::span<const std::string_view> fields) {
     if (fields.size() != kFieldCount) return;
@@ -38,7 +34,7 @@ TrialLog::TrialLog(const std::string& folder, size_t threads)
     if (fields[kThreads] == threads_) apply(fields[kShape], fields[kCandidate], fields[kOutcome]);
   });
   if (size_ == 0) unwritten_ = record_header(kKind);
-  if (ftruncate(file_.number(), static_cast<off_t>(size_)) != 0) fail_to_write();
+  require_system(ftruncate(file_.number(), static_cast<off_t>(size_)) == 0, "write", path_);
 }
 
 std::optional<double> TrialLog::find(const std::string& shape, const std::string& candidate) const {
@@ -68,9 +64,9 @@ void TrialLog::withdraw_all(const std::string& shape) {
 
 void TrialLog::flush() {
   if (unwritten_.empty()) return;
-  if (!file_.write_at(size_, unwritten_.data(), unwritten_.size()) || fsync(file_.number()) != 0) {
-    fail_to_write();
-  }
+  require_system(
+      file_.write_at(size_, unwritten_.data(), unwritten_.size()) && fsync(file_.number()) == 0,
+      "write", path_);
   size_ += std::exchange(unwritten_, {}).size();
 }
 
@@ -89,10 +85,6 @@ void TrialLog::apply(std::string_view shape, std::string_view candidate, std::st
   uint32_t per_mille = 0;
   std::from_chars(outcome.data(), outcome.data() + outcome.size(), per_mille);
   speedups_.insert_or_assign(std::move(key), per_mille / kPerMille);
-}
-
-void TrialLog::fail_to_write() const {
-  fail(KEEL_IO_ERROR, "cannot write ", Quoted{path_}, ": ", std::generic_category().message(errno));
 }
 
 }  // namespace keel::core

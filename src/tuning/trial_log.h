@@ -31,7 +31,6 @@ class TrialLog {
  private:
   void add(const std::string& shape, const std::string& candidate, std::string_view outcome);
   void apply(std::string_view shape, std::string_view candidate, std::string_view outcome);
-  [[noreturn]] void fail_to_write() const;
 
   std::string path_;
   Descriptor file_;

@@ -1,7 +1,6 @@
 #include "src/tuning/winners.h"
 
 #include <cstdio>
-#include <system_error>
 
 #include "src/tuning/record_file.h"
 #include "weights/base/trace.h"
@@ -19,7 +18,8 @@ using Fields = std::span<const std::string_view>;
 ParametersByShape read_winners(const std::string& folder, size_t threads) {
   ParametersByShape winners;
   const std::string count = concat(threads);
-  const std::string text = read_record_file(Descriptor(record_path(folder, kKind), O_RDONLY));
+  const std::string text =
+      read_record_file(Descriptor(record_path(folder, kKind), O_RDONLY)).value_or("");
   for_each_record(text, kKind, [&](Fields fields) {
     if (fields.size() != kFieldCount || fields[kThreads] != count) return;
     try {
@@ -33,10 +33,7 @@ ParametersByShape read_winners(const std::string& folder, size_t threads) {
 
 void write_winners(const std::string& folder, size_t threads, const ParametersByShape& winners) {
   const std::string path = record_path(folder, kKind);
-  const std::string old = read_record_file(Descriptor(path, O_RDONLY));
-  if (is_of_later_version(old, kKind)) {
-    fail(KEEL_IO_ERROR, Quoted{path}, " is from a later version of Keel");
-  }
+  const std::string old = read_to_rewrite(path, kKind);
   const std::string count = concat(threads);
   std::string text = record_header(kKind);
   for_each_record(old, kKind, [&](Fields fields) {
@@ -49,12 +46,9 @@ void write_winners(const std::string& folder, size_t threads, const ParametersBy
   }
   const std::string partial = path + ".new";
   const Descriptor file(partial, O_WRONLY | O_CREAT | O_TRUNC);
-  if (!file || !file.write_at(0, text.data(), text.size()) || fsync(file.number()) != 0 ||
-      std::rename(partial.c_str(), path.c_str()) != 0) {
-    const std::string reason = std::generic_category().message(errno);
-    unlink(partial.c_str());
-    fail(KEEL_IO_ERROR, "cannot write ", Quoted{path}, ": ", reason);
-  }
+  require_system(file && file.write_at(0, text.data(), text.size()) && fsync(file.number()) == 0 &&
+                     std::rename(partial.c_str(), path.c_str()) == 0,
+                 "write", path);
 }
 
 }  // namespace keel::core

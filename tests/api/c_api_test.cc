@@ -6,6 +6,7 @@
 #include <array>
 #include <vector>
 
+#include "keel/fallback.hpp"
 #include "keel/keel.hpp"
 #include "tests/support/allocation_counter.h"
 
@@ -100,6 +101,20 @@ TEST(CApi, AnOlderResultStructIsNotOverrun) {
   ASSERT_EQ(keel_model_describe(Model(KEEL_EXAMPLE_MODEL).get(), &info), KEEL_OK);
   EXPECT_EQ(info.subgraph_count, 1U);
   EXPECT_EQ(info.signature_count, 77U);
+}
+
+TEST(CApi, RunnersAndGuardsCheckTheirOptionsAlike) {
+  const Model model(KEEL_EXAMPLE_MODEL);
+  const RunnerOptions options{.override_count = 1};
+  const keel_accelerator accelerator{};
+  const auto is_refused = ::testing::ThrowsMessage<Error>(HasSubstr("overrides is null"));
+  EXPECT_THAT([&] { return Runner(model, options); }, is_refused);
+  const GuardOptions guarded{.state_dir = "unused",
+                             .device = "",
+                             .driver = "",
+                             .accelerator = &accelerator,
+                             .runner = &options};
+  EXPECT_THAT([&] { return Guard(model, guarded); }, is_refused);
 }
 
 TEST(CApi, NullIsAnErrorAndNoCrash) {

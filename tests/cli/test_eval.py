@@ -142,8 +142,10 @@ def test_resume_after_ctrl_c(keel_program, run_keel, evaluate, labelled, copy, t
     held.write_bytes(picture)
     (copy / labelled.files[0]).write_bytes(b"never read again")
     assert timeless(evaluate(copy, "--checkpoint", checkpoint)) == timeless(whole)
-    changed = run_keel("eval", labelled.model, copy, *flags, "--bgr", status=2)
-    assert "delete it" in changed.stderr
+    for change in ("--bgr", "--precision=dynamic-int8", "--override=tile=2"):
+        assert (
+            "delete it" in run_keel("eval", labelled.model, copy, *flags, change, status=2).stderr
+        )
 
 
 def test_progress_bar_on_a_terminal(keel_program, labelled):

@@ -2,11 +2,13 @@
 
 import json
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
 from compatibility import surface
+from support.corpus import ROOT
 from support.workbench import furnish
 
 PINNED = Path(__file__).with_name("surface.txt")
@@ -21,11 +23,18 @@ JSON_COMMANDS = [
     "eval model.tflite photos",
     "merge eval.json",
     "compare float.tflite int8.tflite",
-    "tune model.tflite --cache-dir cache --seconds 0.001 --override tile=2",
+    "tune model.tflite --cache-dir cache --seconds-per-candidate 0.001 --threads 1",
     "cache list --cache-dir cache",
     "probe model.tflite --state-dir state -- false",
     "check model.tflite --matrix webgpu.json",
 ]
+
+
+def record_a_winner(run_keel, folder):
+    """Tuning may find none, and would then list no fields for them."""
+    run_keel(*shlex.split(next(c for c in JSON_COMMANDS if c.startswith("tune"))), cwd=folder)
+    (trials,) = folder.glob("cache/*.trials")
+    shutil.copy(ROOT / "tests/data/formats/cpu-1.tuning", trials.with_suffix(".tuning"))
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +42,7 @@ def current(build_dir, run_keel, tmp_path_factory):
     lines = {*surface.c_declarations(), *surface.exported_symbols(build_dir),
              *surface.flags(run_keel), *surface.python_names()}  # fmt: skip
     folder = furnish(tmp_path_factory.mktemp("surface"))
+    record_a_winner(run_keel, folder)
     for command, *arguments in map(shlex.split, JSON_COMMANDS):
         done = run_keel(command, "--json", *arguments, cwd=folder, status=None)
         assert done.returncode in (0, 1), done.stderr

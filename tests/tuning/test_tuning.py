@@ -148,6 +148,8 @@ def test_what_tuning_needs(network, tmp_path):
         keel.Runner(keel.Model(network[0])).tune()
     with pytest.raises(keel.InvalidArgumentError, match="is not set"):
         keel.Runner(keel.Model(network[0], cache_dir=tmp_path)).tune()
+    with pytest.raises(keel.InvalidArgumentError, match="automatic choice"):
+        keel.Runner(keel.Model(network[0], cache_dir=tmp_path), kernels="xnnpack").tune()
     (tmp_path / "file").touch()
     with pytest.raises(keel.FileError, match="cannot write"):
         keel.Runner(keel.Model(network[0], cache_dir=tmp_path / "file")).tune()
@@ -158,10 +160,10 @@ def test_the_command(network, run_keel, tmp_path):
     model.write_bytes(network[0])
     flags = [model, "--cache-dir", tmp_path / "cache", "--threads", 1]
     assert "--cache-dir" in run_keel("tune", model, status=2).stderr
-    report = json.loads(run_keel("tune", *flags, "--seconds", 0.001, "--json").stdout)
-    assert PRODUCT in {trial["shape"] for trial in report["trials"]}
-    assert "from earlier runs" in run_keel("tune", *flags, "--seconds", 0.001).stdout
+    report = json.loads(run_keel("tune", *flags, "--seconds-per-candidate", 0.001, "--json").stdout)
+    assert PRODUCT in {trial["shape_key"] for trial in report["trials"]}
+    assert "from earlier runs" in run_keel("tune", *flags, "--seconds-per-candidate", 0.001).stdout
     shown = run_keel("inspect", *flags, "--override", f"{PRODUCT}:band=5", "--json").stdout
     steps = {step["shape_key"]: step["parameters"] for step in json.loads(shown)["plan"]["steps"]}
     assert steps[PRODUCT].endswith("band=5")
-    assert {winner["shape"] for winner in report["winners"]} <= {s for s in steps if steps[s]}
+    assert {winner["shape_key"] for winner in report["winners"]} <= {s for s in steps if steps[s]}

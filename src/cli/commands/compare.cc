@@ -42,6 +42,7 @@ Arguments second_side(const Arguments& first) {
   for (const auto& [from, to] : {std::pair("OTHER", "MODEL"),
                                  {"--other-kernels", "--kernels"},
                                  {"--other-disable", "--disable"},
+                                 {"--other-precision", "--precision"},
                                  {"--other-threads", "--threads"}}) {
     if (!first.has(from)) continue;
     second.set(to, first.all(from));
@@ -159,6 +160,7 @@ Command compare_command() {
              {"OTHER", nullptr, "A second file (default: the same)"},
              {"--other-kernels", "KIND", "--kernels for the second run"},
              {"--other-disable", "NAME,...", "--disable for the second run", true},
+             {"--other-precision", "KIND", "--precision for the second run"},
              {"--other-threads", "N", "--threads for the second run"},
              {"--min-snr", "DB",
               "Tensors part under this ratio of signal to error\n"

@@ -32,7 +32,7 @@ void collect(void* list, const keel_tuning_trial* trial) {
 std::vector<Trial> run_trials(const Session& session, const Arguments& arguments) {
   std::vector<Trial> trials;
   const InterruptibleWork work;
-  session.runner().tune({.seconds_per_candidate = arguments.number("--seconds", 0),
+  session.runner().tune({.seconds_per_candidate = arguments.number("--seconds-per-candidate", 0),
                          .restart = arguments.flag("--restart"),
                          .report = collect,
                          .should_cancel = [](void*) { return was_interrupted(); },
@@ -58,7 +58,7 @@ double measure_speedup(Session& before, Session& after) {
 }
 
 Json to_json(const Trial& trial) {
-  return Json::object({{"shape", trial.shape},
+  return Json::object({{"shape_key", trial.shape},
                        {"parameters", trial.parameters},
                        {"speedup", trial.was_fatal() ? Json() : Json(trial.outcome.speedup)},
                        {"best", trial.outcome.is_best},
@@ -67,6 +67,7 @@ Json to_json(const Trial& trial) {
 
 ExitStatus tune(const Arguments& arguments) {
   arguments.required("--cache-dir");
+  if (arguments.has("--override")) reject("tuning chooses the parameters, and takes no --override");
   const Model model = open_model(arguments);
   Arguments untuned = arguments;
   Arguments::Values disabled = arguments.all("--disable");
@@ -90,7 +91,7 @@ ExitStatus tune(const Arguments& arguments) {
 
   if (arguments.flag("--json")) {
     const auto winner_json = [](const auto& winner) {
-      return Json::object({{"shape", winner.first}, {"parameters", winner.second}});
+      return Json::object({{"shape_key", winner.first}, {"parameters", winner.second}});
     };
     Json::object({{"threads", after.runner().threads()},
                   {"speedup", speedup},
@@ -111,7 +112,7 @@ ExitStatus tune(const Arguments& arguments) {
   for (const Trial& trial : trials) {
     if (trial.was_fatal()) skipped.add({trial.parameters, trial.shape});
   }
-  skipped.print("Skipped, because an earlier run ended while trying them");
+  skipped.print("Skipped, because they ran out of memory or ended an earlier run");
   return kSuccess;
 }
 
@@ -124,7 +125,7 @@ Command tune_command() {
           "  keel bench model.tflite --cache-dir cache --threads 2",
           {{"Options",
             {kModelArgument,
-             {"--seconds", "SECONDS", "The time for each candidate (default: 0.5)"},
+             {"--seconds-per-candidate", "SECONDS", "The time for each candidate (default: 0.5)"},
              {"--restart", nullptr, "Measure again what earlier runs recorded"},
              kJsonOption}},
            input_options(),

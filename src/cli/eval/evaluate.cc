@@ -61,9 +61,8 @@ Evaluation survey(const Model& model, const Arguments& arguments, const Labels& 
     hash = XXH3_64bits_withSeed(bytes.data(), bytes.size(), hash);
   };
   absorb({model.info().content.data, model.info().content.size});
-  for (const char* flag : {"--signature", "--kernels", "--disable", "--scores"}) {
-    absorb(join(arguments.all(flag), "\n"));
-  }
+  for (const char* flag : kResultFlags) absorb(join(arguments.all(flag), "\n"));
+  absorb(join(arguments.all("--scores"), "\n"));
   for (const OptionGroup& group : {input_options(), media_options()}) {
     for (const Option& option : group.options) {
       absorb(join(arguments.all(split(option.names, ',')[0]), "\n"));

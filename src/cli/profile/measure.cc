@@ -177,7 +177,7 @@ ProfileReport record_on_one_thread(const Session& session, Arguments arguments, 
 
 std::string describe_settings(const Arguments& arguments) {
   std::vector<std::string> settings;
-  for (const char* flag : {"--signature", "--kernels", "--disable"}) {
+  for (const char* flag : kResultFlags) {
     if (arguments.has(flag)) settings.push_back(flag + (" " + join(arguments.all(flag), ",")));
   }
   return join(settings, " ");

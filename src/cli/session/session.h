@@ -1,6 +1,7 @@
 // A model and a runner, set up as the flags that all commands share say.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,10 @@ namespace keel::cli {
 
 // --signature, --threads, --kernels and the like.
 OptionGroup runner_options();
+
+// Those of them that can change a result.
+inline constexpr std::array kResultFlags = {"--signature", "--kernels",  "--disable",
+                                            "--precision", "--override", "--instruction-set"};
 
 // Opens the file that the MODEL argument names.
 Model open_model(const Arguments& arguments, const ModelOptions& options = {});
