@@ -1,11 +1,14 @@
 # Builds that check the code while it runs.
 set(KEEL_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+# For generator expressions, which a comma in the list would break.
+string(COMPARE NOTEQUAL "${KEEL_SANITIZE}" "" keel_is_sanitized)
+option(KEEL_SANITIZE_DEPENDENCIES "With AddressSanitizer, instrument the dependencies too" ON)
 
 # AddressSanitizer also covers the dependencies: a shape that we fail to validate overruns a buffer
 # inside XNNPACK. The others do not. The dependencies synchronise only through calls that
 # ThreadSanitizer intercepts, and their undefined behaviour is not ours to mend.
 function(keel_instrument_dependencies)
-  if(KEEL_SANITIZE MATCHES "address")
+  if(KEEL_SANITIZE MATCHES "address" AND KEEL_SANITIZE_DEPENDENCIES)
     add_compile_options(-fsanitize=address -gline-tables-only)
   endif()
   if(KEEL_SANITIZE)
@@ -16,6 +19,18 @@ endfunction()
 function(keel_instrument_own_code)
   if(KEEL_SANITIZE)
     add_compile_options(-fsanitize=${KEEL_SANITIZE} -fno-sanitize-recover=all -gline-tables-only
-                        -O1 -UNDEBUG)
+                        -O1 -UNDEBUG -D_GLIBCXX_ASSERTIONS)
+  endif()
+endfunction()
+
+# Lets libFuzzer see which branches the given targets take. With COMPARISONS it also sees the
+# operands of each comparison, which guides it through a parser but would slow a kernel tenfold.
+function(keel_instrument_for_fuzzing)
+  cmake_parse_arguments(PARSE_ARGV 0 ask COMPARISONS "" "")
+  if(KEEL_SANITIZE MATCHES "address")
+    foreach(target IN LISTS ask_UNPARSED_ARGUMENTS)
+      target_compile_options(${target} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table
+                             $<$<BOOL:${ask_COMPARISONS}>:-fsanitize-coverage=trace-cmp>)
+    endforeach()
   endif()
 endfunction()

@@ -3,6 +3,7 @@ add_library(keel_objects OBJECT ${sources})
 target_link_libraries(keel_objects
   PUBLIC keel_subgraph_builder keel_highway asmjit::asmjit pthreadpool cpuinfo)
 target_compile_definitions(keel_objects PRIVATE KEEL_VERSION="${PROJECT_VERSION}")
+keel_instrument_for_fuzzing(keel_objects)
 
 add_library(keel SHARED)
 add_library(keel::keel ALIAS keel)
@@ -14,7 +15,7 @@ if(NOT APPLE)
   target_link_options(keel PRIVATE "LINKER:--version-script=${exports}" LINKER:--gc-sections
                       LINKER:--build-id # The weight cache is keyed by it.
 
-                      $<$<NOT:$<BOOL:${KEEL_SANITIZE}>>:LINKER:--no-undefined>)
+                      $<$<NOT:${keel_is_sanitized}>:LINKER:--no-undefined>)
   set_target_properties(keel PROPERTIES LINK_DEPENDS "${exports}")
 endif()
 

@@ -10,6 +10,7 @@ keel_sources(sources .)
 add_library(keel_subgraph_builder STATIC ${sources} "${schema_header}")
 target_include_directories(keel_subgraph_builder SYSTEM PUBLIC "${generated}")
 target_link_libraries(keel_subgraph_builder PUBLIC keel_weights PRIVATE keel_flatbuffers XNNPACK)
+keel_instrument_for_fuzzing(keel_subgraph_builder)
 
 # XNNPACK's internal headers need its own include path and build options. One file includes them.
 set_source_files_properties(xnnpack/internals.cc PROPERTIES
