@@ -7,10 +7,12 @@
 #include "src/kernels/simd/quantized/kernels.h"
 #include "src/runtime/kernel_choice.h"
 #include "src/runtime/memory_planner.h"
+#include "src/runtime/operand_fence.h"
 #include "src/runtime/prepacking.h"
 #include "subgraph_builder/ops/registry.h"
 #include "subgraph_builder/ops/view.h"
 #include "subgraph_builder/passes/pass.h"
+#include "weights/base/sanitizer.h"
 #include "weights/base/trace.h"
 
 namespace keel::core {
@@ -92,6 +94,11 @@ void PlanBuilder::build() {
     build_partition();
   }
   lay_out_memory(storage);
+  for (size_t i = 0; kHasAddressSanitizer && i < needs_.size(); ++i) {
+    Plan::Step& step = plan_.steps_[i];
+    step.run = fence_operands(std::move(step.run), {graph_, graph_.nodes[outline_.steps[i].node]},
+                              {plan_.arena_bytes_, step.scratch_offset, needs_[i].scratch_bytes});
+  }
 }
 
 void PlanBuilder::add_step(uint32_t node) {

@@ -3,11 +3,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <new>
 
 #include "weights/base/arithmetic.h"
 #include "weights/base/error.h"
+#include "weights/base/sanitizer.h"
 #include "weights/base/trace.h"
 
 namespace keel::core {
@@ -16,7 +18,8 @@ namespace {
 // malloc keeps the pages of what is freed, and most folded constants are freed as soon as they are
 // packed. So large buffers bypass it, and middling ones give their pages back first.
 constexpr size_t kSmallestGivenBack = size_t{16} << 10;
-constexpr size_t kSmallestMapping = size_t{512} << 10;
+// Only malloc's blocks have ends that AddressSanitizer guards.
+constexpr size_t kSmallestMapping = kHasAddressSanitizer ? size_t{128} << 20 : size_t{512} << 10;
 constexpr size_t kHugePage = size_t{2} << 20;
 
 size_t page_bytes() {
@@ -52,7 +55,8 @@ std::byte* map_with_huge_pages(size_t bytes) {
 
 std::byte* allocate(size_t bytes) {
   if (bytes > SIZE_MAX / 2) fail(KEEL_OUT_OF_MEMORY, "cannot allocate ", bytes, " bytes");
-  if (bytes >= kHugePage) return map_with_huge_pages(bytes + kTailPadding);
+  if (bytes >= std::max(kHugePage, kSmallestMapping))
+    return map_with_huge_pages(bytes + kTailPadding);
   if (bytes >= kSmallestMapping) return map(bytes + kTailPadding);
   void* memory = operator new(bytes + kTailPadding, std::align_val_t{kAlignment});
   // What kernels read past the end then holds no denormal or NaN that could slow them.
