@@ -42,6 +42,19 @@ ParametersByShape tuned_parameters(const Model& model, const Optimizations& opti
   return read_winners(*folder, threads);
 }
 
+// Variables are filled at once, so the limit must be asked first.
+std::shared_ptr<State> make_state(const Program& program, size_t memory_limit) {
+  size_t bytes = 0;
+  for (const std::optional<Value>& initial : program.variables) {
+    if (initial) bytes += initial->bytes();
+  }
+  if (memory_limit != 0 && bytes > memory_limit) {
+    fail(KEEL_OUT_OF_MEMORY, "the model needs ", bytes,
+         " bytes for its variables, and the memory limit is ", memory_limit);
+  }
+  return std::make_shared<State>(program);
+}
+
 }  // namespace
 
 Runner::Runner(std::shared_ptr<const Model> model, std::shared_ptr<Workspace> workspace,
@@ -49,7 +62,7 @@ Runner::Runner(std::shared_ptr<const Model> model, std::shared_ptr<Workspace> wo
     : model_(std::move(model)),
       workspace_(workspace != nullptr ? std::move(workspace) : std::make_shared<Workspace>()),
       state_(shares_state_with != nullptr ? shares_state_with->state_
-                                          : std::make_shared<State>(model_->program())),
+                                          : make_state(model_->program(), options.memory_limit)),
       optimizations_(
           options.kernels,
           options.disabled_optimizations != nullptr ? options.disabled_optimizations : "",
