@@ -15,6 +15,8 @@ namespace {
 constexpr size_t kLargestGrowth = 16;
 constexpr size_t kAlwaysWorthFolding = size_t{4} << 20;
 constexpr size_t kBaseBudget = size_t{256} << 20;
+// Asking the cache what it holds takes a while, so a stage that folds less than this does not.
+constexpr size_t kNegligible = size_t{4} << 10;
 // Shape arithmetic is not worth a cache entry, and is best known by its content.
 constexpr size_t kLargestUncached = 256;
 
@@ -64,9 +66,19 @@ bool ConstantFolder::fold(Graph& graph, const Node& node) {
   for (const ValueId id : node.outputs) written += graph[id].bytes();
   const bool is_wise = node.op == Op::EXPAND_SPARSE ||
                        written <= std::max(kAlwaysWorthFolding, kLargestGrowth * read);
-  if (!is_wise || written > budget_) return false;
-  budget_ -= written;
+  // Strings stay out of the cache, where no later stage would count them.
+  const auto is_text = [&](ValueId id) { return graph[id].type == DType::kString; };
+  if (written > kLargestUncached && std::ranges::any_of(node.outputs, is_text)) return false;
+  if (!is_wise || !try_spend(written)) return false;
   compute(graph, node);
+  return true;
+}
+
+// What other stages and subgraphs hold counts too, or each could take a whole budget.
+bool ConstantFolder::try_spend(size_t bytes) {
+  if (!held_elsewhere_ && spent_ + bytes > kNegligible) held_elsewhere_ = weights_.usage().bytes;
+  if (held_elsewhere_.value_or(0) + spent_ + bytes > budget_) return false;
+  spent_ += bytes;
   return true;
 }
 

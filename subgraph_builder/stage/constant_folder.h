@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
 #include "subgraph_builder/graph/node_view.h"
@@ -15,18 +16,22 @@ using Evaluator = FunctionRef<void(const NodeView& node, std::span<const Buffer>
 // Computes nodes whose results are the same in every run. Results are shared through the cache.
 class ConstantFolder {
  public:
-  // It makes no more than a fixed multiple of `file_bytes`, so a small file cannot exhaust memory.
+  // It fills the cache to no more than a fixed multiple of `file_bytes`, so a small file cannot
+  // exhaust memory.
   ConstantFolder(Evaluator evaluate, WeightCache& weights, size_t file_bytes);
 
   // Makes constants of the node's outputs, which have their shapes, if that is possible and wise.
   bool fold(Graph& graph, const Node& node);
 
  private:
+  bool try_spend(size_t bytes);
   void compute(Graph& graph, const Node& node);
 
   Evaluator evaluate_;
   WeightCache& weights_;
   size_t budget_;
+  size_t spent_ = 0;
+  std::optional<size_t> held_elsewhere_;
 };
 
 }  // namespace keel::core

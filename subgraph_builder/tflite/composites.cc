@@ -60,7 +60,23 @@ void append_decomposition(Graph& graph, const Node& composite, const Graph& body
 struct Size {
   size_t nodes = 0;
   size_t values = 0;
+  size_t operands = 0;
+
+  Size operator+(const Size& other) const {
+    return {nodes + other.nodes, values + other.values, operands + other.operands};
+  }
 };
+
+// A composite becomes one view for each of its operands, and then its body.
+Size own_size(const Graph& graph) {
+  Size size{.values = graph.values.size()};
+  for (const Node& node : graph.nodes) {
+    const size_t operands = node.inputs.size() + node.outputs.size();
+    size.nodes += node.op == Op::STABLEHLO_COMPOSITE ? std::max<size_t>(operands, 1) : 1;
+    size.operands += operands;
+  }
+  return size;
+}
 
 // Nested composites multiply, so their size is found before anything is copied.
 void validate_calls(const ModelFile& file, std::span<const int32_t> order,
@@ -68,16 +84,17 @@ void validate_calls(const ModelFile& file, std::span<const int32_t> order,
   std::vector<Size> sizes(subgraphs.size());
   Size total;
   const auto grow = [&](Size& size, Size by) {
-    size = {size.nodes + by.nodes, size.values + by.values};
-    total = {total.nodes + by.nodes, total.values + by.values};
-    if (total.nodes > kMaxOperators || total.values > kMaxTensors) {
+    size = size + by;
+    total = total + by;
+    if (total.nodes > kMaxOperators || total.values > kMaxTensors ||
+        total.operands > kMaxOperands) {
       fail(KEEL_UNSUPPORTED, "with its composites expanded, the model is past the limit of ",
-           kMaxOperators, " operators or ", kMaxTensors, " tensors");
+           kMaxOperators, " operators, ", kMaxTensors, " tensors or ", kMaxOperands, " operands");
     }
   };
   for (const int32_t index : order) {
     const Graph& graph = subgraphs[index].graph;
-    grow(sizes[index], {graph.nodes.size(), graph.values.size()});
+    grow(sizes[index], own_size(graph));
     for (const Node& node : graph.nodes) {
       const auto* call = node.attributes.find<CallAttributes>();
       if (call == nullptr) continue;

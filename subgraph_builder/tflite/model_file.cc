@@ -4,6 +4,7 @@
 
 #include "subgraph_builder/graph/limits.h"
 #include "subgraph_builder/tflite/identify.h"
+#include "subgraph_builder/tflite/read_budget.h"
 #include "subgraph_builder/tflite/schema_generated.h"
 #include "weights/base/trace.h"
 
@@ -52,8 +53,9 @@ ModelFile::ModelFile(std::span<const std::byte> bytes) : bytes_(bytes), root_(ve
     fail(KEEL_UNSUPPORTED, "the model has schema version ", root_->version(), ", and Keel reads ",
          kSchemaVersion, "; convert it again");
   }
-  read_operator_codes();
   index_subgraphs();
+  ReadBudget(bytes.size()).spend_lists(*root_);
+  read_operator_codes();
   for (size_t i = 0; i < subgraph_count(); ++i) validate_subgraph(static_cast<int32_t>(i));
   read_signatures();
   read_metadata();

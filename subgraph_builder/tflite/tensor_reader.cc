@@ -110,6 +110,7 @@ Value TensorReader::read_without_quantization(keel_id id) const {
 void TensorReader::attach(Value& value, std::span<const std::byte> contents) const {
   const size_t offset = contents.empty() ? 0 : contents.data() - file_.bytes().data();
   if (value.type == DType::kString) {
+    budget_.spend(std::min(value.bytes(), contents.size() / 4 * sizeof(keel_string)));
     value.set_constant(digest_of("strings", offset),
                        Weights::adopt(unpack_strings(contents, value.elements())));
     return;
@@ -118,6 +119,7 @@ void TensorReader::attach(Value& value, std::span<const std::byte> contents) con
   require(contents.size() >= bytes, value, " needs ", bytes, " bytes, but its buffer has ",
           contents.size());
   const auto stored = contents.first(bytes);
+  if (value.type == DType::kBool) budget_.spend(bytes);
   const auto is_bool = [](std::byte byte) { return byte <= std::byte{1}; };
   const bool has_odd_bools = value.type == DType::kBool && !std::ranges::all_of(stored, is_bool);
   const size_t alignment = std::clamp<size_t>(element_bytes(value.type), 1, 8);
@@ -128,6 +130,7 @@ void TensorReader::attach(Value& value, std::span<const std::byte> contents) con
     value.constant = std::make_shared<const Constant>(Constant{.identity = {offset, bytes}});
     return;
   }
+  budget_.spend(bytes);
   Buffer copy(bytes);
   std::ranges::transform(stored, copy.data(), [&](std::byte byte) {
     return has_odd_bools ? std::min(byte, std::byte{1}) : byte;
@@ -181,6 +184,7 @@ Quantization TensorReader::read_blockwise(keel_id id, const Value& value) const 
     return other;
   };
   const Value scales = companion(table.scales(), "scales");
+  budget_.spend(static_cast<uint64_t>(count) * (sizeof(float) + sizeof(int32_t)));
   q.scales.resize(static_cast<size_t>(count));
   q.zero_points.resize(q.scales.size());
   for (int64_t i = 0; i < count; ++i) q.scales[i] = load_scale(scales, i);

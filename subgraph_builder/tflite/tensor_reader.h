@@ -2,6 +2,7 @@
 
 #include "subgraph_builder/graph/graph.h"
 #include "subgraph_builder/tflite/model_file.h"
+#include "subgraph_builder/tflite/read_budget.h"
 
 namespace keel::core {
 
@@ -9,7 +10,8 @@ namespace keel::core {
 class TensorReader {
  public:
   // `is_padded` says that kTailPadding readable bytes follow the file.
-  TensorReader(const ModelFile& file, bool is_padded) : file_(file), is_padded_(is_padded) {}
+  TensorReader(const ModelFile& file, bool is_padded)
+      : file_(file), is_padded_(is_padded), budget_(file.bytes().size()) {}
 
   // A sparse constant comes without contents.
   Value read(keel_id id) const;
@@ -24,6 +26,7 @@ class TensorReader {
 
   const ModelFile& file_;
   bool is_padded_;
+  mutable ReadBudget budget_;  // For contents that are scanned or copied.
 };
 
 }  // namespace keel::core

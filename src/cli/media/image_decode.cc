@@ -141,8 +141,10 @@ Image::Image(int64_t width, int64_t height, int channels, int white)
       channels(channels),
       white(white) {
   constexpr int64_t kMostPixels = int64_t{1} << 28;
-  if (width < 1 || height < 1 || width > kMostPixels / height) {
-    reject("a picture of {} x {} pixels is empty or too large", width, height);
+  if (width < 1 || height < 1) reject("a picture of {} x {} pixels is empty", width, height);
+  if (width > kMostPixels / height) {
+    reject("a picture of {} x {} pixels is too large: it is past the limit of {} pixels", width,
+           height, kMostPixels);
   }
   samples.resize(width * height * channels);
 }
