@@ -49,3 +49,9 @@ build() {
   }
   cmake --build --preset "$preset" >&2
 }
+
+# Python that can load the sanitized library. The interpreter itself leaks by design.
+sanitized_python() {
+  LD_PRELOAD="$(clang-19 -print-file-name="libclang_rt.asan-$(uname -m).so") libstdc++.so.6" \
+    ASAN_OPTIONS=detect_leaks=0 "$venv/bin/python" "$@"
+}

@@ -9,7 +9,7 @@ endif()
 
 add_library(keel_allocation_counter OBJECT support/allocation_counter.cc)
 target_include_directories(keel_allocation_counter PRIVATE "${PROJECT_SOURCE_DIR}")
-target_compile_definitions(keel_allocation_counter PRIVATE $<$<BOOL:${KEEL_SANITIZE}>:KEEL_SANITIZE>)
+target_compile_definitions(keel_allocation_counter PRIVATE $<${keel_is_sanitized}:KEEL_SANITIZE>)
 
 # Unit tests link the library's objects, so they can reach what libkeel hides.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
@@ -18,10 +18,11 @@ target_link_libraries(keel_tests PRIVATE
   keel_objects keel_flatbuffers keel_allocation_counter GTest::gtest_main GTest::gmock)
 target_compile_options(keel_tests PRIVATE -O0) # Compiling the tests takes longer than running them.
 target_compile_definitions(keel_tests PRIVATE
-  KEEL_EXAMPLE_MODEL="examples/bilstm.tflite" $<$<BOOL:${KEEL_SANITIZE}>:KEEL_SANITIZE>)
+  KEEL_EXAMPLE_MODEL="examples/bilstm.tflite" $<${keel_is_sanitized}:KEEL_SANITIZE>)
 add_test(NAME unit COMMAND keel_tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 
 add_executable(keel_operator_table conformance/operator_table.cc)
 target_link_libraries(keel_operator_table PRIVATE keel_objects)
 
+add_subdirectory(fuzz)
 add_subdirectory(programs)

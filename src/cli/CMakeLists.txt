@@ -29,9 +29,13 @@ add_executable(keel_cli ${sources} "${metadata_header}" "${embedded}")
 set_target_properties(keel_cli PROPERTIES OUTPUT_NAME keel)
 target_include_directories(keel_cli PRIVATE "${PROJECT_SOURCE_DIR}")
 target_include_directories(keel_cli SYSTEM PRIVATE "${generated}")
-target_link_libraries(keel_cli PRIVATE
+add_library(keel_cli_libraries INTERFACE) # The fuzzers link them too.
+target_link_libraries(keel_cli_libraries INTERFACE
   keel keel_flatbuffers keel_highway keel_xxhash CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
   PkgConfig::formats "${csv_library}" Threads::Threads)
+target_link_libraries(keel_cli PRIVATE keel_cli_libraries)
+
+keel_instrument_for_fuzzing(keel_cli COMPARISONS)
 
 # The program's time is spent in the library, so it is built quickly rather than well.
 target_compile_options(keel_cli PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)

@@ -1,0 +1,13 @@
+// The library's parsers, each given bytes that may be anything.
+#pragma once
+
+#include <string_view>
+
+namespace keel::fuzz {
+
+// Opens the model, describes it, plans it, and runs it within bounds.
+void run_model(std::string_view bytes);
+void read_cache_file(std::string_view bytes);
+void read_journal(std::string_view bytes);
+
+}  // namespace keel::fuzz

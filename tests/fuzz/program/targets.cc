@@ -1,0 +1,90 @@
+// The parsers of the keel program, each given bytes that may be anything.
+#include <algorithm>
+#include <cstring>
+
+#include "src/cli/base/zip.h"
+#include "src/cli/eval/dataset.h"
+#include "src/cli/eval/label_file.h"
+#include "src/cli/session/metadata.h"
+#include "src/cli/tensors/npy.h"
+#include "src/cli/tensors/npz.h"
+#include "src/cli/tensors/numbers.h"
+#include "tests/fuzz/driver/target.h"
+
+namespace keel::fuzz {
+namespace {
+
+void check_array(const cli::Array& array) {
+  const TensorView view = array.view();
+  expect(view.bytes().size() == cli::byte_size(array.type(), array.shape()),
+         "an array has the bytes that its shape calls for");
+  if (cli::is_numeric(array.type())) cli::stored_values(view);
+}
+
+void read_npy(std::string_view bytes) {
+  const cli::Array array = cli::decode_npy(bytes, KEEL_BFLOAT16);
+  check_array(array);
+  const std::string saved = cli::encode_npy(array.view());
+  const auto survives = [&] {
+    expect(cli::encode_npy(cli::decode_npy(saved, KEEL_BFLOAT16).view()) == saved,
+           "an array that is saved and read again is the same");
+  };
+  expect(accepts(survives), "an array that is saved can be read");
+}
+
+void read_npz(std::string_view bytes) {
+  cli::Npz archive(write_bytes(scratch_folder() + "/arrays.npz", bytes));
+  archive.find("x", "input", 0);
+  for (const std::string& name : archive.names()) check_array(archive.read(name, KEEL_BFLOAT16));
+}
+
+// A whole model: the metadata is in one of its buffers, and the files that it names follow it.
+void read_metadata(std::string_view bytes) {
+  const Model model = Model::from_buffer(std::as_bytes(std::span(bytes)));
+  const Runner runner(model, {.threads = 1, .memory_limit = 1 << 20});
+  for (size_t i = 0; i < runner.input_count(); ++i) cli::input_metadata(model, runner, i);
+  for (size_t i = 0; i < runner.output_count(); ++i) {
+    const std::string file = cli::output_metadata(model, runner, i).axis_labels;
+    if (file.empty()) continue;
+    cli::Zip bundle(write_bytes(scratch_folder() + "/model.tflite", bytes));
+    cli::lines_of(bundle.read(file, 1 << 20));
+  }
+}
+
+void read_list(std::string_view bytes) {
+  static const cli::Labels kLabels({"cat", "n01440764 tench, Tinca tinca", "", "Cat", "dog"});
+  cli::visit_list(write_bytes(scratch_folder() + "/list.csv", bytes), kLabels,
+                  [](const cli::Sample& sample) {
+                    expect(!sample.name.empty(), "a sample has a file");
+                    expect(sample.label.value_or(0) < kLabels.size(), "a label is a class");
+                    return true;
+                  });
+}
+
+void read_labels(std::string_view bytes) {
+  const std::vector<std::string> lines = cli::lines_of(bytes);
+  const auto fits = [&](size_t classes, std::optional<int64_t> offset) {
+    return accepts([&] {
+      const cli::Labels labels(cli::parse_labels(lines, classes, offset));
+      expect(labels.size() == classes, "each class has a label");
+      if (!lines.empty()) accepts([&] { labels.find(lines.back()); });
+    });
+  };
+  fits(3, -1);
+  fits(lines.size() + 1, 1);
+  fits(lines.size() + 1, std::nullopt);
+  fits(std::max<size_t>(lines.size(), 2) - 1, std::nullopt);
+  if (!fits(lines.size(), std::nullopt)) throw Error(KEEL_INVALID_ARGUMENT, "they do not fit");
+}
+
+}  // namespace
+
+std::span<const Target> targets() {
+  static constexpr Target kTargets[] = {
+      {"npy", read_npy},   {"npz", read_npz},       {"metadata", read_metadata},
+      {"list", read_list}, {"labels", read_labels},
+  };
+  return kTargets;
+}
+
+}  // namespace keel::fuzz

@@ -1,0 +1,168 @@
+"""Well-formed inputs for each fuzz target to start from. All are generated.
+
+Usage: seeds.py TARGET FOLDER    writes the seeds, and prints the name of the target's program
+       seeds.py                  lists the targets
+"""
+
+import io
+import itertools
+import sys
+import tempfile
+import zipfile
+from functools import cache
+from pathlib import Path
+
+import flatbuffers
+import numpy as np
+
+import keel
+from conformance.harness import all_grids
+from conformance.random_graphs.generator import generate
+from support import graphs
+from support.builder import Graph, serialize
+from support.encoding import to_bytes
+
+BAD_MODELS = Path(__file__).parents[1] / "data" / "bad-models"
+LARGEST = 48 << 10  # Larger files slow the fuzzer and reach nothing more.
+
+
+def with_inputs(graph, outputs, choice):
+    """The target takes input data from unused buffers, and options from the description."""
+    model = graph.model(outputs)
+    for x in graph.inputs:
+        if x.data is not None and x.data.dtype.kind != "O":
+            x.table.buffer = graph._buffer(to_bytes(x.data))
+    model.description = chr(8 + choice % 8)
+    return serialize(model)
+
+
+@cache
+def models(effort):
+    cases = (case for grid in all_grids() for case in itertools.islice(grid.cases(), effort))
+    made = [with_inputs(g, case.outputs, i) for i, (_, g, case) in enumerate(cases)]
+    made += [generate(seed).content for seed in range(60 * effort)]
+    made += [
+        graphs.make("chain", size=6)[0],
+        graphs.make("bilstm", size=98, hidden=4, features=4)[0],
+        graphs.make("ping_pong", size=6)[0],
+        graphs.make("wide", size=4)[0],
+    ]
+    made += [path.read_bytes() for path in sorted(BAD_MODELS.iterdir())]
+    return [content for content in made if len(content) <= LARGEST]
+
+
+def cache_files(_):
+    for layers in (1, 2, 4):
+        g = graphs.FloatGraph(layers)
+        x = g.input(g.random((2, 8)))
+        for _ in range(layers):
+            x = g.linear(x, 8)
+        with tempfile.TemporaryDirectory() as folder:
+            keel.Runner(keel.Model(g.build(x), cache_dir=folder), threads=1).run(g.feeds)
+            yield from (path.read_bytes() for path in Path(folder).glob("*.weights"))
+
+
+def verdicts(_):
+    yield b"keel-verdict 1\n0 0 -1 0 1200000 3400 5600 1048576 0 0\n"
+    yield b"keel-verdict 1\n2 3 -1 11 0 0 0 0 10 9\nit crashedlast line"
+
+
+def saved(save, *arrays, **named):
+    file = io.BytesIO()
+    save(file, *arrays, **named)
+    return file.getvalue()
+
+
+def npy_files(_):
+    for dtype in ("<f4", ">f8", "<f2", "i1", ">u2", "<i8", "?", ">c8", "S3", "<U2", ">U1"):
+        for shape, order in (((), "C"), ((0, 2), "C"), ((2, 3, 2), "F")):
+            array = np.arange(np.prod(shape, dtype=int)).reshape(shape).astype(dtype, order=order)
+            yield saved(np.save, array)
+    yield saved(np.save, np.zeros(3, "V2"))
+    yield saved(lambda file, x: np.lib.format.write_array(file, x, (2, 0)), np.ones(2))
+
+
+def npz_files(_):
+    for save in (np.savez, np.savez_compressed):
+        yield saved(save, np.arange(6.0))
+        yield saved(save, x=np.zeros((20, 3), "int8"), input_1=np.array(["a", "bc"]))
+
+
+def metadata_buffer():
+    """Normalization, audio properties and a label file, laid out as in metadata.fbs."""
+    b = flatbuffers.Builder()
+
+    def table(offsets, numbers=()):
+        b.StartObject(7)
+        for slot, offset in offsets.items():
+            b.PrependUOffsetTRelativeSlot(slot, offset, 0)
+        for slot, number in numbers:
+            b.PrependUint32Slot(slot, number, 0)  # Its first byte also serves a field of one.
+        return b.EndObject()
+
+    def list_of(offset):
+        b.StartVector(4, 1, 4)
+        b.PrependUOffsetTRelative(offset)
+        return b.EndVector()
+
+    floats = b.CreateNumpyVector(np.float32([127.5, 1, 2]))
+    units = list_of(table({1: table({0: floats, 1: floats})}, [(0, 1)]))
+    content = table({1: table({}, [(0, 16000), (1, 2)])}, [(0, 4)])
+    files = list_of(table({0: b.CreateString("labels.txt")}, [(2, 2)]))
+    tensors = list_of(table({3: content, 4: units, 6: files}))
+    b.Finish(table({3: list_of(table({2: tensors, 3: tensors}))}), file_identifier=b"M001")
+    return bytes(b.Output())
+
+
+def models_with_metadata(_):
+    for compression in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        g = Graph()
+        g.metadata["TFLITE_METADATA"] = metadata_buffer()
+        file = io.BytesIO(g.build(g.parameter((1, 3))))
+        with zipfile.ZipFile(file, "a") as bundle:
+            bundle.writestr(zipfile.ZipInfo("labels.txt"), "cat\ndog\nfox\n", compression)
+        yield file.getvalue()
+
+
+def lists(_):
+    yield b"a.jpg,cat\nb.png,4\n"
+    yield b'\xef\xbb\xbfMy set\r\nfile;label;reference\r\n"a;b.wav";"Tinca tinca";out\\a.npz\r\n'
+    yield b"dog\tx.npy\ty.npy\nn01440764\tz.bin\tw.npy\n"
+    yield b"a.bmp 1.0\n\nb.npz 0"
+
+
+def label_files(_):
+    yield b"cat\ndog\nn01440764 tench, Tinca tinca\n"
+    yield b"\xef\xbb\xbf1: cat\r\n2: caf\xc3\xa9\r\n3: 30 km/h\r\n"
+    yield b'"a ""b""";0;;\rc;1.0\rd;2'
+    yield b'index,mid,display_name\n0,/m/a,Speech\n1,/m/b,"Child, kid"\n2,/m/c,Song\n'
+
+
+# Each target's program, and its seeds as a function of how many are wanted.
+TARGETS = {
+    "model-bytes": ("library", models),
+    "model-structure": ("library", models),
+    "cache-file": ("library", cache_files),
+    "journal": ("library", verdicts),
+    "npy": ("program", npy_files),
+    "npz": ("program", npz_files),
+    "metadata": ("program", models_with_metadata),
+    "list": ("program", lists),
+    "labels": ("program", label_files),
+}
+
+
+def write_seeds(target, folder, effort):
+    """Returns the name of the target's program."""
+    program, make = TARGETS[target]
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, content in enumerate(make(effort)):
+        (folder / f"seed-{number}").write_bytes(content)
+    return f"keel_fuzz_{program}"
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 1:
+        print(*TARGETS)
+    else:
+        print(write_seeds(sys.argv[1], Path(sys.argv[2]), effort=8))
