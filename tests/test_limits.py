@@ -131,7 +131,10 @@ PAST_A_LIMIT = {
     "recursion": (recursive, "subgraph 0 calls itself"),
     "shared inputs": (shared_inputs, SHARED),
     "shared options": (shared_options, SHARED),
-    "shared scales": (lambda: shared_constant(np.ones(50_000, "int8"), Quant([1] * 50_000)), SHARED),
+    "shared scales": (
+        lambda: shared_constant(np.ones(50_000, "int8"), Quant([1] * 50_000)),
+        SHARED,
+    ),
     "shared blocks": (lambda: shared_constant(np.ones((50_000, 2), "int8"), BLOCKS), SHARED),
     "shared strings": (lambda: shared_constant(np.array([b"a"] * 50_000, object)), SHARED),
     "shared bools": (lambda: shared_constant(np.ones(500_000, bool)), SHARED),
@@ -151,7 +154,9 @@ def test_a_model_at_a_limit_runs(run_capped, make):
 
 def png_header(width, height):
     def chunk(content):
-        return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+        return (
+            struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+        )
 
     header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
     return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(b"IDAT") + chunk(b"IEND")
@@ -187,3 +192,10 @@ def test_the_memory_limit_covers_variables():
     model = keel.Model(g.build(g.op("NEG", [g.variable((1 << 14, 1 << 14))])))
     with pytest.raises(keel.OutOfMemoryError, match="1073741824 bytes for its variables"):
         keel.Runner(model, memory_limit=1 << 20)
+
+
+def test_the_memory_limit_is_asked_before_a_kernel_makes_its_tables():
+    g = Graph()
+    y = g.op("RFFT2D", [g.parameter((1, 1)), g.ints(1, 1 << 30)], dtype="complex64")
+    with pytest.raises(keel.OutOfMemoryError, match=r"RFFT2D.*memory limit is 1048576"):
+        keel.Runner(keel.Model(g.build(y)), memory_limit=1 << 20).prepare()

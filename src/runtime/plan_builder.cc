@@ -103,6 +103,9 @@ void PlanBuilder::build() {
 
 void PlanBuilder::add_step(uint32_t node) {
   const NodeView view(graph_, graph_.nodes[node]);
+  // A kernel's tables grow with its output, and are made before the arena is laid out.
+  for (size_t i = 0; i < view.output_count(); ++i)
+    resources_.require_memory(view.output(i).bytes());
   const Parameters parameters = resources_.parameters.find(view);
   const size_t step = plan_.steps_.size();
   plan_.steps_.push_back(
