@@ -67,6 +67,13 @@ def verdicts(_):
     yield b"keel-verdict 1\n2 3 -1 11 0 0 0 0 10 9\nit crashedlast line"
 
 
+def tuning_records(_):
+    shape = b"FULLY_CONNECTED(float32[2,8], const float32[8,8]) -> float32[2,8]"
+    yield b"keel tuning 1\n1\t%s\tbackend=keel,tile=3,block=64\n2\tx\tthreads=1\n" % shape
+    yield b"\xef\xbb\xbfkeel tuning 1\r\n1\ta\twinograd=4x4, depth = 512,band=2\r\n"
+    yield b"keel trials 1\n1\ta\ttile=2\tbegun\n1\ta\ttile=2\t1250\n1\ta\tband=1\twithdrawn\n1\ta"
+
+
 def saved(save, *arrays, **named):
     file = io.BytesIO()
     save(file, *arrays, **named)
@@ -144,6 +151,7 @@ TARGETS = {
     "model-structure": ("library", models),
     "cache-file": ("library", cache_files),
     "journal": ("library", verdicts),
+    "tuning": ("library", tuning_records),
     "npy": ("program", npy_files),
     "npz": ("program", npz_files),
     "metadata": ("program", models_with_metadata),

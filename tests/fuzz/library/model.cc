@@ -48,10 +48,14 @@ void describe(const Model& model) {
   }
 }
 
-// The model's description chooses them, so that they stay as they are while the rest is mutated.
-RunnerOptions choose_options(const Model& model) {
-  const auto choice = static_cast<unsigned char>(model.info().description[0]);
-  RunnerOptions options{.threads = 1, .memory_limit = kMemoryLimit};
+// The model's description gives the options, so that they stay as they are while the rest is
+// mutated: one byte of choices, and then parameters for every kernel.
+Runner make_runner(const Model& model) {
+  const char* description = model.info().description;
+  const auto choice = static_cast<unsigned char>(*description);
+  const keel_override parameters{"*", choice == 0 ? "" : description + 1};
+  RunnerOptions options{
+      .threads = 1, .memory_limit = kMemoryLimit, .overrides = &parameters, .override_count = 1};
   switch (choice % 8) {
     case 1:
     case 2: options.kernels = KEEL_KERNELS_REFERENCE; break;
@@ -59,12 +63,13 @@ RunnerOptions choose_options(const Model& model) {
     case 4: options.disabled_optimizations = "xnnpack,constant-folding,jit"; break;
     case 5: options.precision = KEEL_PRECISION_DYNAMIC_INT8; break;
     case 6: options.precision = KEEL_PRECISION_BFLOAT16; break;
+    case 7: options.threads = 3; break;
     default: break;
   }
   if (const size_t count = model.info().signature_count; count != 0) {
     options.signature = model.signature(choice / 8 % count).key;
   }
-  return options;
+  return Runner(model, options);
 }
 
 // An input takes the contents of its tensor's buffer, which Keel ignores, over and over.
@@ -99,7 +104,7 @@ void run_model(std::string_view bytes) {
   const std::span content = std::as_bytes(std::span(bytes));
   const Model model = Model::from_buffer(content, {.allow_unavailable_operators = true});
   describe(model);
-  Runner runner(model, choose_options(model));
+  Runner runner = make_runner(model);
   const core::ModelFile file(content);
   for (size_t i = 0; i < runner.input_count(); ++i) set_input(runner, i, file);
 

@@ -216,7 +216,15 @@ class Editor {
   }
 
   // run_model() reads them there.
-  void change_runner_options() { model_.description = {static_cast<char>(dice_.below(64))}; }
+  void change_runner_options() {
+    model_.description = {static_cast<char>(8 + dice_.below(64))};
+    while (dice_.one_in(2)) {
+      std::string parameter = dice_.among({"backend=keel", "backend=xnnpack", "winograd=2x2",
+                                           "winograd=4x4", "tile=", "block=", "depth=", "band="});
+      if (parameter.ends_with('=')) parameter += std::to_string(dice_.integer(2));
+      model_.description += parameter + ",";
+    }
+  }
 
   fb::ModelT& model_;
   fb::SubGraphT& graph_;

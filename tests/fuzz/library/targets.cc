@@ -7,10 +7,9 @@ namespace keel::fuzz {
 
 std::span<const Target> targets() {
   static constexpr Target kTargets[] = {
-      {"model-bytes", run_model},
-      {"model-structure", run_model, mutate_model, cross_models},
-      {"cache-file", read_cache_file},
-      {"journal", read_journal},
+      {"model-bytes", run_model},      {"model-structure", run_model, mutate_model, cross_models},
+      {"cache-file", read_cache_file}, {"journal", read_journal},
+      {"tuning", read_tuning_records},
   };
   return kTargets;
 }

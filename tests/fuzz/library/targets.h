@@ -9,5 +9,7 @@ namespace keel::fuzz {
 void run_model(std::string_view bytes);
 void read_cache_file(std::string_view bytes);
 void read_journal(std::string_view bytes);
+// As the records of winners, and as the log of trials.
+void read_tuning_records(std::string_view bytes);
 
 }  // namespace keel::fuzz
