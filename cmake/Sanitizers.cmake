@@ -21,6 +21,13 @@ function(keel_instrument_own_code)
     add_compile_options(-fsanitize=${KEEL_SANITIZE} -fno-sanitize-recover=all -gline-tables-only
                         -O1 -UNDEBUG -D_GLIBCXX_ASSERTIONS)
   endif()
+  # Python preloads the shared runtime, and so does each program that it starts.
+  if(KEEL_SANITIZE MATCHES "address" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-resource-dir
+                    OUTPUT_VARIABLE resources OUTPUT_STRIP_TRAILING_WHITESPACE)
+    set(keel_clang_runtimes "${resources}/lib/linux" PARENT_SCOPE)
+    add_link_options(-shared-libsan "LINKER:-rpath,${resources}/lib/linux")
+  endif()
 endfunction()
 
 # Lets libFuzzer see which branches the given targets take. With COMPARISONS it also sees the

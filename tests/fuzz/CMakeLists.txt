@@ -18,11 +18,9 @@ keel_sources(sources driver)
 add_library(keel_fuzz_driver OBJECT ${sources})
 target_include_directories(keel_fuzz_driver PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(keel_fuzz_driver PUBLIC keel_headers)
-if(KEEL_SANITIZE MATCHES "address" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-resource-dir
-                  OUTPUT_VARIABLE resources OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(keel_clang_runtimes)
   find_library(libfuzzer NAMES clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR}
-               HINTS "${resources}/lib/linux" REQUIRED)
+               HINTS "${keel_clang_runtimes}" REQUIRED)
   target_compile_definitions(keel_fuzz_driver PRIVATE KEEL_LIBFUZZER)
   target_link_libraries(keel_fuzz_driver PUBLIC "${libfuzzer}")
 endif()
