@@ -144,6 +144,7 @@ std::vector<std::string> lines_of(std::string_view text) {
 
 std::vector<std::string> parse_labels(const std::vector<std::string>& lines, size_t classes,
                                       std::optional<int64_t> offset) {
+  if (lines.empty()) reject("there is no label in the file");
   // If the lines fit as they stand, a comma or a blank is a class of its own, as in a vocabulary.
   const bool has_empty_cells = lines.size() != classes || lines.back().empty();
   std::vector<std::string> rows;
