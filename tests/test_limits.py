@@ -57,7 +57,7 @@ def repeating(g, outputs, field, count):
     packed = schema.SubGraphEnd(b)
     main.Pack = lambda _: packed
     b.Finish(model.Pack(b), file_identifier=b"TFL3")
-    return bytes(b.Output()) + bytes(1024)  # The verifier allows a table for every four bytes.
+    return bytes(b.Output()) + bytes(1 << 20)  # The verifier allows a table for every four bytes.
 
 
 def too_many(field, count):
