@@ -8,7 +8,7 @@
 
 namespace keel::fuzz {
 
-// Runs every file of `seeds` and then `count` mutants of them, the same ones each time. It needs no
+// Runs no bytes, every file of `seeds`, and `count` mutants, the same ones each time. It needs no
 // instrumentation. Each input is written to `latest` first, so a crash leaves its cause there.
 int run_seeded(const Target& target, const std::string& seeds, uint32_t count,
                const std::string& latest);

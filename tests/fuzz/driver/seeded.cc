@@ -57,6 +57,7 @@ int run_seeded(const Target& target, const std::string& seeds, uint32_t count,
     write_bytes(latest, bytes);
     return accepts([&] { target.run(bytes); });
   };
+  run({});
   std::cout << "seeds " << inputs.size() << " accepted " << std::ranges::count_if(inputs, run);
   size_t accepted = 0;
   for (uint32_t i = 0; i < count; ++i) {
