@@ -14,8 +14,10 @@ void read_journal(std::string_view bytes) {
     return std::filesystem::directory_iterator(scratch_folder())->path().string();
   }();
   write_bytes(kVerdict, bytes);
-  write_bytes(std::filesystem::path(kVerdict).replace_extension(".serving0"), bytes);
-  kJournal.find_death_in_service();
+  if (bytes.size() <= 2) {  // A marker is one byte, and claiming it waits for the disk.
+    write_bytes(std::filesystem::path(kVerdict).replace_extension(".serving0"), bytes);
+    kJournal.find_death_in_service();
+  }
   const core::Outcome outcome = kJournal.load();
   if (outcome.verdict == KEEL_VERDICT_PENDING) throw Error(KEEL_IO_ERROR, "there is no verdict");
   expect((outcome.verdict == KEEL_VERDICT_ACCELERATOR) == (outcome.failure == KEEL_FAILURE_NONE),

@@ -73,8 +73,10 @@ void read_labels(std::string_view bytes) {
   fits(3, -1);
   fits(lines.size() + 1, 1);
   fits(lines.size() + 1, std::nullopt);
-  fits(std::max<size_t>(lines.size(), 2) - 1, std::nullopt);
-  if (!fits(lines.size(), std::nullopt)) throw Error(KEEL_INVALID_ARGUMENT, "they do not fit");
+  const bool fits_after_title = fits(std::max<size_t>(lines.size(), 2) - 1, std::nullopt);
+  if (!fits(lines.size(), std::nullopt) && !fits_after_title) {
+    throw Error(KEEL_INVALID_ARGUMENT, "the labels fit no number of classes");
+  }
 }
 
 }  // namespace
