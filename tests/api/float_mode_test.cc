@@ -95,16 +95,17 @@ TEST(FloatMode, TheCallersIsIgnoredAndKept) {
 }
 
 #if defined(__x86_64__) && defined(__GLIBC__)
+[[noreturn]] void use_everything_with_traps() {
+  feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW);
+  use_everything(2);
+  std::_Exit(testing::Test::HasFailure() ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
 // In a new process, so that what is computed only once is computed with traps on.
+// NOLINTNEXTLINE(readability-function-size): the nesting is EXPECT_EXIT's.
 TEST(FloatMode, TheCallersTrapsDoNotSpring) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(
-      {
-        feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW);
-        use_everything(2);
-        std::_Exit(HasFailure() ? EXIT_FAILURE : EXIT_SUCCESS);
-      },
-      testing::ExitedWithCode(EXIT_SUCCESS), "");
+  EXPECT_EXIT(use_everything_with_traps(), testing::ExitedWithCode(EXIT_SUCCESS), "");
 }
 #endif
 
