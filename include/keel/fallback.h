@@ -117,7 +117,7 @@ typedef struct keel_guard_options {
   double tolerance;               /* The relative error that counts as agreement. 0 for 0.01. */
   /* How many later launches try again after a crash, a timeout, a lack of memory or a failed run.
    * The launch that discovers a crash never does. */
-  uint32_t retries;
+  uint64_t retries;
 } keel_guard_options;
 
 /* Returns without waiting for the accelerator. The options are copied. */

@@ -1,13 +1,12 @@
 /* Keel's C ABI: run a .tflite model on the CPU.
  *
  * Errors.    A function that can fail returns a keel_status, and keel_last_error() then gives the
- *            message. A failed call changes nothing that the caller can see, outputs aside.
- * Lifetimes. Handles may be released in any order: a runner keeps its model and workspace alive.
- *            Releasing NULL does nothing.
- * Growth.    A struct that begins with `struct_size` may gain fields. Start each one with
- *            KEEL_INIT; zero always means the default, and a NULL options pointer all defaults.
- * Threads.   Models and workspaces are thread-safe. One thread at a time uses a runner, except
- *            for keel_runner_cancel. */
+ *            message. A failed call changes nothing that the caller can see, but a failed run may
+ * have written a part of its outputs and of the model's state. Lifetimes. Handles may be released
+ * in any order: a runner keeps its model and workspace alive. Releasing NULL does nothing. Growth.
+ * A struct that begins with `struct_size` may gain fields. Start each one with KEEL_INIT; zero
+ * always means the default, and a NULL options pointer all defaults. Threads.   Models and
+ * workspaces are thread-safe. One thread at a time uses a runner, except for keel_runner_cancel. */
 #ifndef KEEL_KEEL_H_
 #define KEEL_KEEL_H_
 
@@ -169,7 +168,7 @@ typedef struct keel_model_options {
   /* A folder for packed weights and tuning records; NULL for none. It is made if it is missing.
    * Nothing that goes wrong with it fails a load or a run: the weights are then packed in memory.
    */
-  const char* cache_directory;
+  const char* cache_dir;
   /* The most that Keel's files in that folder may hold; 0 for 2 GiB. */
   uint64_t cache_budget_bytes;
 } keel_model_options;
@@ -303,7 +302,7 @@ typedef enum keel_precision {
 
 /* Parameters for the kernels of one shape. docs/tuning.md lists them. */
 typedef struct keel_override {
-  const char* shape;      /* The `shape_key` of a step, or "*" for every step. */
+  const char* shape_key;  /* That of a step, or "*" for every step. */
   const char* parameters; /* Such as "backend=keel,tile=3". */
 } keel_override;
 
@@ -424,19 +423,20 @@ KEEL_API keel_status keel_runner_memory(const keel_runner* runner, keel_memory_u
 
 /* Valid during the callback alone. Later versions may append fields. */
 typedef struct keel_tuning_trial {
-  const char* shape;
+  const char* shape_key;
   const char* parameters;
   double speedup;   /* Over the shape's best parameters until then; 0 if there is no measurement. */
   bool is_best;     /* They replace those. */
-  bool is_recalled; /* From an earlier call. Without a measurement, that call died trying them. */
+  bool is_recalled; /* From an earlier call. Unmeasured ones killed it, or lacked memory. */
 } keel_tuning_trial;
 
 typedef struct keel_tuning_options {
   size_t struct_size;
   double seconds_per_candidate; /* 0 for half a second. Slow models take a few runs regardless. */
+  double timeout_seconds;       /* For each run; 0 for none. */
   bool restart;                 /* Measure again what earlier calls recorded for these shapes. */
   void (*report)(void* user_data, const keel_tuning_trial* trial);
-  bool (*should_cancel)(void* user_data);
+  bool (*should_cancel)(void* user_data); /* keel_runner_cancel does not reach the trials. */
   void* user_data;
 } keel_tuning_options;
 

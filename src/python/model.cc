@@ -71,8 +71,8 @@ Model open_model(const nb::dict& options, Open open) {
       .custom_operators = table.data(),
       .custom_operator_count = table.size(),
       .allow_unavailable_operators = nb::cast<bool>(options["allow_unavailable"]),
-      .cache_directory = folder.is_none() ? nullptr : nb::cast<nb::bytes>(folder).c_str(),
-      .cache_budget_bytes = nb::cast<uint64_t>(options["cache_budget"])};
+      .cache_dir = folder.is_none() ? nullptr : nb::cast<nb::bytes>(folder).c_str(),
+      .cache_budget_bytes = nb::cast<uint64_t>(options["cache_budget_bytes"])};
   const nb::gil_scoped_release unlocked;
   return open(opened);
 }

@@ -123,7 +123,7 @@ void run(GuardedRunner& self, bool profile, double timeout, nb::handle should_ca
   });
 }
 
-nb::list tune(GuardedRunner& self, double seconds_per_candidate, bool restart,
+nb::list tune(GuardedRunner& self, double seconds_per_candidate, double timeout, bool restart,
               nb::handle should_cancel) {
   struct Trial {
     std::string shape;
@@ -137,11 +137,12 @@ nb::list tune(GuardedRunner& self, double seconds_per_candidate, bool restart,
   self.without_gil([&](Runner& runner) {
     runner.tune(
         {.seconds_per_candidate = seconds_per_candidate,
+         .timeout_seconds = timeout,
          .restart = restart,
          .report =
              [](void* data, const keel_tuning_trial* trial) {
                static_cast<Listener*>(data)->trials.push_back(
-                   {trial->shape, trial->parameters, *trial});
+                   {trial->shape_key, trial->parameters, *trial});
              },
          .should_cancel =
              [](void* data) { return CancellationPoll::ask(&static_cast<Listener*>(data)->poll); },
@@ -230,7 +231,8 @@ void bind_runner(nb::module_& module) {
       .def("bind", bind_buffers)
       .def("prepare", [](Self& self) { self.without_gil([](Runner& it) { it.prepare(); }); })
       .def("run", run, "profile"_a, "timeout"_a, "should_cancel"_a.none())
-      .def("tune", tune, "seconds_per_candidate"_a, "restart"_a, "should_cancel"_a.none())
+      .def("tune", tune, "seconds_per_candidate"_a, "timeout"_a, "restart"_a,
+           "should_cancel"_a.none())
       .def("cancel", &Self::cancel)
       .def("reset", [](Self& self) { self.without_gil([](Runner& it) { it.reset(); }); })
       .def("memory", memory)

@@ -35,12 +35,11 @@ Model::Model(std::unique_ptr<MappedFile>&& mapping, std::span<const std::byte> b
   if (!program_.unavailable.empty() && !options.allow_unavailable_operators) {
     fail(KEEL_UNSUPPORTED, program_.unavailable);
   }
-  if (options.cache_directory == nullptr) return;
-  if (*options.cache_directory != '\0') cache_folder_ = options.cache_directory;
+  if (options.cache_dir == nullptr) return;
+  if (*options.cache_dir != '\0') cache_folder_ = options.cache_dir;
   if (const std::optional<Digest> environment = packing_environment()) {
-    weights_.attach(
-        DiskCache::open({options.cache_directory, options.cache_budget_bytes, *environment},
-                        file_.bytes(), mapping_.get()));
+    weights_.attach(DiskCache::open({options.cache_dir, options.cache_budget_bytes, *environment},
+                                    file_.bytes(), mapping_.get()));
   }
 }
 

@@ -108,10 +108,12 @@ class Tuner {
 
  private:
   std::unique_ptr<Contestant> enter(const ParametersByShape& parameters) {
-    return std::make_unique<Contestant>(subject_, parameters, workspace_,
-                                        keel_run_options{.profile = true,
-                                                         .should_cancel = options_.should_cancel,
-                                                         .user_data = options_.user_data});
+    return std::make_unique<Contestant>(
+        subject_, parameters, workspace_,
+        keel_run_options{.profile = true,
+                         .timeout_seconds = options_.timeout_seconds,
+                         .should_cancel = options_.should_cancel,
+                         .user_data = options_.user_data});
   }
 
   void reenter_holder() {
@@ -203,7 +205,7 @@ class Tuner {
               keel_tuning_trial trial) const {
     if (options_.report == nullptr) return;
     const std::string text = candidate.text();
-    trial.shape = shape.c_str();
+    trial.shape_key = shape.c_str();
     trial.parameters = text.c_str();
     options_.report(options_.user_data, &trial);
   }

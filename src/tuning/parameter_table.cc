@@ -7,10 +7,10 @@ namespace keel::core {
 ParameterTable::ParameterTable(ParametersByShape tuned, std::span<const keel_override> overrides)
     : by_shape_(std::move(tuned)) {
   for (const keel_override& each : overrides) {
-    require_argument(each.shape != nullptr && each.parameters != nullptr,
+    require_argument(each.shape_key != nullptr && each.parameters != nullptr,
                      "an override lacks its shape or its parameters");
     const Parameters given = Parameters::parse(each.parameters);
-    const std::string_view shape = each.shape;
+    const std::string_view shape = each.shape_key;
     if (shape == "*") {
       for_others_ = for_others_.with(given);
       for (auto& [key, parameters] : by_shape_) parameters = parameters.with(given);
@@ -18,7 +18,7 @@ ParameterTable::ParameterTable(ParametersByShape tuned, std::span<const keel_ove
     }
     require_argument(shape.find(") -> ") != shape.npos, Quoted{shape},
                      " is neither * nor the shape key of a step");
-    Parameters& parameters = by_shape_.try_emplace(each.shape, for_others_).first->second;
+    Parameters& parameters = by_shape_.try_emplace(each.shape_key, for_others_).first->second;
     parameters = parameters.with(given);
   }
 }

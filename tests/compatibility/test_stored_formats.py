@@ -15,7 +15,9 @@ PRODUCT = "FULLY_CONNECTED(float32[1,6,6,4], const float32[3,144]) -> float32[1,
 @pytest.fixture
 def open_copy(run_keel, tmp_path):
     shutil.copytree(SAMPLES, tmp_path, dirs_exist_ok=True)
-    return lambda command, *rest: json.loads(run_keel(command, "--json", *rest, cwd=tmp_path).stdout)
+    return lambda command, *rest: json.loads(
+        run_keel(command, "--json", *rest, cwd=tmp_path).stdout
+    )
 
 
 def test_weight_cache_1(open_copy):
@@ -31,7 +33,9 @@ def test_verdict_1(open_copy):
 
 def test_profile_1(open_copy):
     stored = json.loads((SAMPLES / "profile-1.json").read_text())
-    assert str(stored["total_ms"]) in json.dumps(open_copy("diff", "profile-1.json", "profile-1.json"))
+    assert str(stored["total_ms"]) in json.dumps(
+        open_copy("diff", "profile-1.json", "profile-1.json")
+    )
 
 
 def test_evaluation_1(open_copy):
@@ -53,7 +57,7 @@ def test_tuning_records_and_trials_1(tmp_path):
     steps = {step.shape_key: step.parameters for step in runner().plan().steps}
     assert steps[PRODUCT] == "backend=keel,threads=1,winograd=4x4,tile=3,block=64,depth=256,band=2"
     recalled = [t for t in runner().tune(seconds_per_candidate=1e-6) if t.is_recalled]
-    assert [(t.shape, t.parameters, t.speedup) for t in recalled] == [
+    assert [(t.shape_key, t.parameters, t.speedup) for t in recalled] == [
         (PRODUCT, "tile=2", 0),
         (PRODUCT, "tile=3", 1.25),
     ]

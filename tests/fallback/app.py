@@ -35,7 +35,7 @@ Options = growable(
     state_dir=TEXT, device=TEXT, driver=TEXT, accelerator=P, runner=P, sample_inputs=P,
     sample_input_count=SIZE, child_command=c.POINTER(TEXT), read_child_result=P, user_data=P,
     child_memory_limit=SIZE, compile_timeout_seconds=c.c_double, run_timeout_seconds=c.c_double,
-    tolerance=c.c_double, retries=c.c_uint32,
+    tolerance=c.c_double, retries=c.c_uint64,
 )  # fmt: skip
 Report = growable(
     verdict=c.c_int, failure=c.c_int, status=c.c_int, remembered=c.c_bool, accelerated=c.c_bool,

@@ -87,7 +87,7 @@ class Neighbourhood {
     fail_allocation(failing, is_lasting);
     const bool ran_out = runs_out([&] {
       const char* cache = setting_.has("cache") ? setting_.folder.c_str() : nullptr;
-      model.emplace(setting_.model, ModelOptions{.cache_directory = cache});
+      model.emplace(setting_.model, ModelOptions{.cache_dir = cache});
       if (setting_.has("guard")) {
         use_a_guard(*model);
         return;

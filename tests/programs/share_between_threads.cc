@@ -97,7 +97,7 @@ class Crowd {
 
   void reopen(size_t model) {
     models_[model].set(
-        std::make_shared<Model>(paths_[model], ModelOptions{.cache_directory = cache_.c_str()}));
+        std::make_shared<Model>(paths_[model], ModelOptions{.cache_dir = cache_.c_str()}));
   }
 
   // Evicts all code that is not in use, so that threads generate it again.

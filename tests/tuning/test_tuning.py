@@ -35,7 +35,7 @@ def only(folder, suffix):
 
 
 def pairs(trials):
-    return {(trial.shape, trial.parameters) for trial in trials}
+    return {(trial.shape_key, trial.parameters) for trial in trials}
 
 
 def test_later_runners_use_the_winners(make):
@@ -47,7 +47,7 @@ def test_later_runners_use_the_winners(make):
     won = {}
     for trial in trials:
         if trial.is_best:
-            won.setdefault(trial.shape, {}).update([trial.parameters.split("=")])
+            won.setdefault(trial.shape_key, {}).update([trial.parameters.split("=")])
     after = make(threads=2)
     assert chosen(after) == {
         shape: ",".join(map("=".join, values.items())) for shape, values in won.items()
@@ -121,7 +121,9 @@ def test_a_killed_run_resumes_and_skips_the_candidate(make, tmp_path):
     with only(tmp_path, "trials").open("a") as log:
         log.write("1\thalf a li")
     trials = make(**OWN_KERNELS).tune(**BRIEFLY)
-    outcomes = {(t.parameters, t.is_recalled, t.speedup > 0) for t in trials if t.shape == PRODUCT}
+    outcomes = {
+        (t.parameters, t.is_recalled, t.speedup > 0) for t in trials if t.shape_key == PRODUCT
+    }
     assert {("tile=2", True, True), ("tile=3", True, False), ("tile=4", False, True)} <= outcomes
     assert {("block=32", False, True), ("depth=256", False, True)} <= outcomes
     assert "half a li" not in only(tmp_path, "trials").read_text()
@@ -167,3 +169,8 @@ def test_the_command(network, run_keel, tmp_path):
     steps = {step["shape_key"]: step["parameters"] for step in json.loads(shown)["plan"]["steps"]}
     assert steps[PRODUCT].endswith("band=5")
     assert {winner["shape_key"] for winner in report["winners"]} <= {s for s in steps if steps[s]}
+
+
+def test_the_timeout_holds_for_each_trial(make):
+    with pytest.raises(keel.DeadlineExceededError):
+        make().tune(timeout=1e-9)

@@ -49,7 +49,7 @@ class App:
 
         Small entries are mapped only from the launch after the one that packed them.
         """
-        model = keel.Model(source or self.model, cache_dir=self.cache, cache_budget=budget)
+        model = keel.Model(source or self.model, cache_dir=self.cache, cache_budget_bytes=budget)
         runner = keel.Runner(model, threads=1, **options)
         outputs = runner.run(self.inputs)
         assert_close(
@@ -224,7 +224,9 @@ def test_a_file_system_that_fills_up(app, keel_program, room):
 def test_prepacking_packs_each_matrix_once(app, threads):
     def run(**options):
         with keel.trace() as events:
-            runner = keel.Runner(keel.Model(app.model), kernels="xnnpack", threads=threads, **options)
+            runner = keel.Runner(
+                keel.Model(app.model), kernels="xnnpack", threads=threads, **options
+            )
             outputs = runner.run(app.inputs)
         hits = sum(event.name == "hit" and event.bytes > 200_000 for event in events)
         return outputs, runner.memory().weight_bytes, hits

@@ -180,7 +180,7 @@ ExitStatus probe(const Arguments& arguments) {
                .child_memory_limit = arguments.byte_count("--max-memory"),
                .compile_timeout_seconds = arguments.number("--timeout", 0),
                .tolerance = arguments.number("--tolerance", 0),
-               .retries = static_cast<uint32_t>(arguments.integer("--retries", 0))});
+               .retries = static_cast<uint64_t>(arguments.integer("--retries", 0))});
   keel_guard_report report{};
   while ((report = guard.report(0.05)).verdict == KEEL_VERDICT_PENDING) throw_if_interrupted();
   if (report.status != KEEL_OK) throw Error(report.status, report.detail);

@@ -25,7 +25,7 @@ struct Trial {
 void collect(void* list, const keel_tuning_trial* trial) {
   auto& trials = *static_cast<std::vector<Trial>*>(list);
   const bool is_new = trials.empty() || trials.back().parameters != trial->parameters;
-  trials.push_back({trial->shape, trial->parameters, *trial});
+  trials.push_back({trial->shape_key, trial->parameters, *trial});
   if (is_new && !trial->is_recalled) note(fmt::format("measured {}", trial->parameters));
 }
 
@@ -33,6 +33,7 @@ std::vector<Trial> run_trials(const Session& session, const Arguments& arguments
   std::vector<Trial> trials;
   const InterruptibleWork work;
   session.runner().tune({.seconds_per_candidate = arguments.number("--seconds-per-candidate", 0),
+                         .timeout_seconds = arguments.number("--timeout", 0),
                          .restart = arguments.flag("--restart"),
                          .report = collect,
                          .should_cancel = [](void*) { return was_interrupted(); },

@@ -74,7 +74,7 @@ OptionGroup runner_options() {
 Model open_model(const Arguments& arguments, const ModelOptions& options) {
   const std::string folder = arguments.text("--cache-dir");
   ModelOptions cached = options;
-  cached.cache_directory = arguments.has("--cache-dir") ? folder.c_str() : nullptr;
+  cached.cache_dir = arguments.has("--cache-dir") ? folder.c_str() : nullptr;
   cached.cache_budget_bytes = arguments.byte_count("--cache-budget");
   return Model(arguments.required("MODEL"), cached);
 }

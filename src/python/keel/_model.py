@@ -27,7 +27,7 @@ class Model:
 
     `source` is a path or the file's bytes. A file is mapped, and must not be changed in place while
     the model lives. `allow_unavailable_operators` opens a model for inspection that cannot run.
-    `cache_dir` keeps packed weights between launches, within `cache_budget` bytes (0: 2 GiB).
+    `cache_dir` keeps packed weights between launches, within `cache_budget_bytes` bytes (0: 2 GiB).
     """
 
     _file: tuple[str, tuple[int, int] | None] | None = None  # Its path, size and time.
@@ -39,9 +39,11 @@ class Model:
         custom_operators: Mapping[str, CustomOperator] | None = None,
         allow_unavailable_operators: bool = False,
         cache_dir: str | os.PathLike[str] | None = None,
-        cache_budget: int = 0,
+        cache_budget_bytes: int = 0,
     ) -> None:
-        self._configure(custom_operators, allow_unavailable_operators, cache_dir, cache_budget)
+        self._configure(
+            custom_operators, allow_unavailable_operators, cache_dir, cache_budget_bytes
+        )
         if isinstance(source, bytes | bytearray | memoryview):
             self._open(_native.Model.open_bytes, bytes(source))
             return
@@ -59,11 +61,13 @@ class Model:
         custom_operators: Mapping[str, CustomOperator] | None = None,
         allow_unavailable_operators: bool = False,
         cache_dir: str | os.PathLike[str] | None = None,
-        cache_budget: int = 0,
+        cache_budget_bytes: int = 0,
     ) -> "Model":
         """Maps `length` bytes from `offset` (0 for the rest), such as a member of an archive."""
         model = cls.__new__(cls)
-        model._configure(custom_operators, allow_unavailable_operators, cache_dir, cache_budget)
+        model._configure(
+            custom_operators, allow_unavailable_operators, cache_dir, cache_budget_bytes
+        )
         model._open(_native.Model.open_descriptor, descriptor, offset, length)
         return model
 
@@ -104,20 +108,22 @@ class Model:
         custom_operators: Mapping[str, CustomOperator] | None,
         allow_unavailable: bool,
         cache_dir: str | os.PathLike[str] | None,
-        cache_budget: int,
+        cache_budget_bytes: int,
     ) -> None:
         functions = dict(custom_operators or {})
         for name, function in functions.items():
             if not callable(function):
                 raise InvalidArgumentError(f"the custom operator {name!r} is not callable")
-        if not 0 <= cache_budget < 2**64:
-            raise InvalidArgumentError(f"the cache budget is {cache_budget}, which is no size")
+        if not 0 <= cache_budget_bytes < 2**64:
+            raise InvalidArgumentError(
+                f"the cache budget is {cache_budget_bytes}, which is no size"
+            )
         folder = None if cache_dir is None else os.path.abspath(cache_dir)
         self._arguments = {
             "custom_operators": functions,
             "allow_unavailable_operators": allow_unavailable,
             "cache_dir": folder,
-            "cache_budget": cache_budget,
+            "cache_budget_bytes": cache_budget_bytes,
         }
         self._options = {
             # The native model only borrows these.
@@ -127,7 +133,7 @@ class Model:
             },
             "allow_unavailable": bool(allow_unavailable),
             "cache_dir": None if folder is None else c_string(folder),
-            "cache_budget": cache_budget,
+            "cache_budget_bytes": cache_budget_bytes,
         }
 
     def _open(self, opener: Callable[..., _native.Model], *source: object) -> None:

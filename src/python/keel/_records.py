@@ -113,7 +113,7 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class TuningTrial:
-    shape: str
+    shape_key: str
     parameters: str
     speedup: float  # Over the shape's best parameters until then; 0 if there is no measurement.
     is_best: bool

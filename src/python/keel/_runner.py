@@ -225,16 +225,19 @@ class Runner:
         self,
         *,
         seconds_per_candidate: float = 0.5,
+        timeout: float | None = None,
         restart: bool = False,
         should_cancel: Callable[[], bool] | None = None,
     ) -> list[TuningTrial]:
         """Measures other kernels on the inputs as they stand, for runners that are made later.
 
         The winners go into the model's `cache_dir`. Only with `restart` is anything measured that
-        an earlier call has recorded there.
+        an earlier call has recorded there. `timeout` is for each run.
         """
         with self._lock:
-            trials = self._native.tune(seconds_per_candidate, restart, should_cancel)
+            trials = self._native.tune(
+                seconds_per_candidate, timeout or 0.0, restart, should_cancel
+            )
         return [TuningTrial(*trial) for trial in trials]
 
     def cancel(self) -> None:
