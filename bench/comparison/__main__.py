@@ -90,7 +90,9 @@ class Comparison:
         return any(fnmatch.fnmatch(name, pattern) for pattern in self.arguments.only)
 
     def _settings(self, threads: int) -> Settings:
-        return Settings(threads, self.arguments.kernels, disabled_optimizations=self.arguments.disable)
+        return Settings(
+            threads, self.arguments.kernels, disabled_optimizations=self.arguments.disable
+        )
 
     def _race(self, suite: str, benchmark: Benchmark, thread_counts: list[int]) -> list[Record]:
         rivals = [n for n in benchmark.rivals if n not in ONNX_PEERS or n in self.onnx_peers]

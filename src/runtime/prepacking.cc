@@ -16,7 +16,8 @@ bool has_large_cached_weights(const NodeView& node) {
 
 }  // namespace
 
-void prepack_for_xnnpack(std::span<const XnnPartition::Member> members, const Resources& resources) {
+void prepack_for_xnnpack(std::span<const XnnPartition::Member> members,
+                         const Resources& resources) {
   std::vector<XnnPartition::Member> large;
   std::unordered_set<ValueId> seen;
   for (const XnnPartition::Member& member : members) {
@@ -26,14 +27,15 @@ void prepack_for_xnnpack(std::span<const XnnPartition::Member> members, const Re
     }
   }
   if (large.size() < 2) return;
-  resources.threads.parallel_for(
-      std::ssize(large), ThreadPool::kSmallestParallelWork, [&](int64_t begin, int64_t end, size_t) {
-        for (int64_t i = begin; i < end; ++i) {
-          XnnWorkspace workspace;
-          XnnPartition::build({&large[i], 1}, workspace, resources.weights, nullptr);
-          resources.model.release_pages(large[i].node.input(1));
-        }
-      });
+  resources.threads.parallel_for(std::ssize(large), ThreadPool::kSmallestParallelWork,
+                                 [&](int64_t begin, int64_t end, size_t) {
+                                   for (int64_t i = begin; i < end; ++i) {
+                                     XnnWorkspace workspace;
+                                     XnnPartition::build({&large[i], 1}, workspace,
+                                                         resources.weights, nullptr);
+                                     resources.model.release_pages(large[i].node.input(1));
+                                   }
+                                 });
 }
 
 }  // namespace keel::core

@@ -40,7 +40,8 @@ std::optional<Value> quantized(const Value& filter, WeightCache& cache) {
   const Weights stored = cache.find_or_create(
       digest_of("int8 scales", fingerprint(filter)), WeightCache::Kind::kPacked,
       channels * sizeof(float), [&](std::byte* to) {
-        for (size_t c = 0; c < channels; ++c) reinterpret_cast<float*>(to)[c] = scale_of(channel(c));
+        for (size_t c = 0; c < channels; ++c)
+          reinterpret_cast<float*>(to)[c] = scale_of(channel(c));
       });
   const std::span scales(stored.as<float>(), channels);
   if (!std::ranges::all_of(scales, [](float scale) { return std::isfinite(scale); })) return {};
@@ -50,15 +51,16 @@ std::optional<Value> quantized(const Value& filter, WeightCache& cache) {
       Quantization{.kind = Quantization::Kind::kPerChannel,
                    .scales = {scales.begin(), scales.end()},
                    .zero_points = std::vector<int32_t>(channels)});
-  derive_constant(result, digest_of("int8 weights", fingerprint(filter)), cache, [&](std::byte* to) {
-    auto* steps = reinterpret_cast<int8_t*>(to);
-    for (size_t c = 0; c < channels; ++c) {
-      const float factor = 1 / scales[c];
-      for (const float weight : channel(c)) {
-        *steps++ = static_cast<int8_t>(weight * factor + std::copysign(0.5F, weight));
-      }
-    }
-  });
+  derive_constant(
+      result, digest_of("int8 weights", fingerprint(filter)), cache, [&](std::byte* to) {
+        auto* steps = reinterpret_cast<int8_t*>(to);
+        for (size_t c = 0; c < channels; ++c) {
+          const float factor = 1 / scales[c];
+          for (const float weight : channel(c)) {
+            *steps++ = static_cast<int8_t>(weight * factor + std::copysign(0.5F, weight));
+          }
+        }
+      });
   return result;
 }
 

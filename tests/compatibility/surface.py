@@ -33,7 +33,13 @@ def c_declarations():
 
 def exported_symbols(build_dir):
     for library in ("libkeel.so", "libkeel_tflite_c.so"):
-        listing = ["nm", "-D", "--defined-only", "--format=just-symbols", build_dir / "lib" / library]
+        listing = [
+            "nm",
+            "-D",
+            "--defined-only",
+            "--format=just-symbols",
+            build_dir / "lib" / library,
+        ]
         for symbol in subprocess.check_output(listing, text=True).split():
             yield f"symbol {library} {symbol}"
 

@@ -57,20 +57,26 @@ def test_c_and_cpp(workbench, build_dir):
     body = "".join(f"{{\n{sample}}}\n" for sample in samples)
     (workbench / "samples.cc").write_text(SURROUNDINGS.replace("SAMPLES", body))
     linking = [f"-L{build_dir}/lib", f"-Wl,-rpath,{build_dir}/lib", "-lkeel"]
-    subprocess.run(["clang++-19", "-std=c++20", f"-I{ROOT}/include", "samples.cc", *linking], check=True)
+    subprocess.run(
+        ["clang++-19", "-std=c++20", f"-I{ROOT}/include", "samples.cc", *linking], check=True
+    )
     subprocess.run(["./a.out"], check=True)
 
 
 def test_the_matrix(workbench, run_keel):
     (matrix,) = blocks(ROOT / "docs" / "fallback.md", "json")
     (workbench / "sample.json").write_text(matrix)
-    assert "webgpu" in run_keel("check", "model.tflite", "--matrix", "sample.json", status=None).stdout
+    assert (
+        "webgpu" in run_keel("check", "model.tflite", "--matrix", "sample.json", status=None).stdout
+    )
 
 
 def test_cmake(workbench, build_dir):
     (sample,) = [block for page in PAGES for block in blocks(page, "cmake")]
     start = f'project(app C)\nadd_executable(app "{ROOT}/examples/run_model.c")\n'
-    (workbench / "CMakeLists.txt").write_text(f"cmake_minimum_required(VERSION 3.25)\n{start}{sample}")
+    (workbench / "CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.25)\n{start}{sample}"
+    )
     for command in (
         ["cmake", "--install", build_dir, "--prefix", "prefix"],
         ["cmake", "-B", "out", "-GNinja", f"-DCMAKE_PREFIX_PATH={workbench}/prefix"],

@@ -33,7 +33,8 @@ RightMatrix pack_for(const Method& method, const MatrixLayout& layout, const flo
 }
 
 // Every matrix has gaps between its rows, and the residual lacks the last column.
-void check(int64_t m, int64_t k, int64_t n, bool transposed, ThreadPool& threads, const Method& method) {
+void check(int64_t m, int64_t k, int64_t n, bool transposed, ThreadPool& threads,
+           const Method& method) {
   constexpr float kUntouched = 0.5F;
   const MatrixLayout layout{k, n, (transposed ? k : n) + 2, transposed};
   const std::vector<float> a = integers(m * (k + 1));
@@ -60,7 +61,7 @@ void check(int64_t m, int64_t k, int64_t n, bool transposed, ThreadPool& threads
             .c = c.data(),
             .c_stride = n + 3,
             .epilogue = Epilogue(bias.data()).add(residual.data(), n, n - 1).clamp({-200, 300}),
-.blocking = method.blocking},
+            .blocking = method.blocking},
            threads);
   EXPECT_TRUE(c == expected) << m << " x " << k << " x " << n << ", " << vector_lanes() << " lanes";
 }
