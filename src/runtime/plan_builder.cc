@@ -155,10 +155,11 @@ void PlanBuilder::build_partition() {
       set_kernel(pending_[i], KernelRegistry::instance().create_fallback(resources_.request(node)));
       continue;
     }
+    // XNNPACK cuts work more finely than our kernels, so a dispatch takes twice as much to repay.
+    const double work =
+        static_cast<double>(described.flops) / 2 + static_cast<double>(node.output().bytes());
     const bool is_parallel =
-        !is_held_to_one_thread(described.parameters) &&
-        resources_.threads.repays(static_cast<double>(described.flops) +
-                                  2 * static_cast<double>(node.output().bytes()));
+        !is_held_to_one_thread(described.parameters) && resources_.threads.repays(work);
     const XnnPartition::Traits traits = partition->traits(i);
     described.partition = static_cast<int32_t>(plan_.partitions_.size());
     set_kernel(pending_[i], {.run =

@@ -140,10 +140,11 @@ void Product::add_to_result(const NodeView& sum, ValueId result) {
   if (addition_ && sum.node().inputs[0] != result) std::swap(addition_->first, addition_->second);
 }
 
-// A lone row takes as long as a few, and the epilogue as long as a few steps of depth.
+// A lone row takes as long as a few, and the epilogue as long as a few steps of depth. Floats are
+// four times the bytes to move between cores, so it takes more work to repay that.
 int64_t Product::work() const {
   return std::max<int64_t>(source_.rows(), 2) * (filter_.layout().depth + 8) * std::ssize(scales_) /
-         kProductsPerOperation;
+         (kProductsPerOperation * (type_ == DType::kFloat32 && source_.rows() > kFewRows ? 2 : 1));
 }
 
 const char* Product::name() const {
