@@ -42,7 +42,7 @@ def test_later_runners_use_the_winners(make):
     before = make(threads=2)
     trials = before.tune(**BRIEFLY)
     names = {trial.parameters.split("=")[0] for trial in trials}
-    assert names >= {"backend", "threads", "winograd", "tile", "band"}
+    assert names >= {"backend", "threads", "band"}  # A step that moves to XNNPACK has no others.
     assert all(trial.speedup > 0 and not trial.is_recalled for trial in trials)
     won = {}
     for trial in trials:
@@ -125,6 +125,7 @@ def test_a_killed_run_resumes_and_skips_the_candidate(make, tmp_path):
         (t.parameters, t.is_recalled, t.speedup > 0) for t in trials if t.shape_key == PRODUCT
     }
     assert {("tile=2", True, True), ("tile=3", True, False), ("tile=4", False, True)} <= outcomes
+    assert "winograd=2x2" in {trial.parameters for trial in trials}
     assert {("block=32", False, True), ("depth=256", False, True)} <= outcomes
     assert "half a li" not in only(tmp_path, "trials").read_text()
 
