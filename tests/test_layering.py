@@ -12,7 +12,7 @@ LAYERS = [
     ["subgraph_builder/graph/"],
     [
         f"subgraph_builder/tflite/{name}"
-        for name in ("schema", "identify", "model_file", "file_operator.h")
+        for name in ("schema", "identify", "model_file", "read_budget", "file_operator.h")
     ],
     ["subgraph_builder/ops/"],
     ["subgraph_builder/tflite/"],

@@ -13,8 +13,8 @@ from manual.pages import blocks, pages_with
 from support.corpus import ROOT
 from support.workbench import furnish
 
-# These build Keel or take minutes. CI itself runs the first two, and tests/adoption the wheel.
-NOT_RUN_HERE = re.compile(r"scripts/(?!demo)|cmake --preset|pip |apt-get ")
+# These build Keel, or need another build. CI runs scripts/test, and tests/adoption runs pip.
+NOT_RUN_HERE = re.compile(r"scripts/(?!demo)|cmake --preset|build-asan/|pip |apt-get ")
 
 
 def commands(page):
