@@ -4,6 +4,7 @@ The process is stopped between its turns, so its spinning threads cannot slow an
 peak memory is its own, and its crash costs one row.
 """
 
+import contextlib
 import multiprocessing
 import os
 import re
@@ -63,7 +64,8 @@ class Worker:
     def take_turn(self, seconds: float) -> Turn:
         """Runs the model for about that long, and at least once."""
         self._signal(signal.SIGCONT)
-        self._pipe.send(seconds)
+        with contextlib.suppress(OSError):  # If it has died, there is no answer either.
+            self._pipe.send(seconds)
         return self._receive(Turn)
 
     def close(self) -> None:
