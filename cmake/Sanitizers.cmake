@@ -21,8 +21,11 @@ function(keel_instrument_own_code)
     add_compile_options(-fsanitize=${KEEL_SANITIZE} -fno-sanitize-recover=all -gline-tables-only
                         -O1 -UNDEBUG -D_GLIBCXX_ASSERTIONS)
   endif()
-  # Python preloads the shared runtime, and so does each program that it starts.
   if(KEEL_SANITIZE MATCHES "address" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    # The same run of the tests measures their coverage. LLVM_PROFILE_FILE says where the counts go.
+    add_compile_options(-fprofile-instr-generate=/dev/null -fcoverage-mapping)
+    add_link_options(-fprofile-instr-generate)
+    # Python preloads the shared runtime, and so does each program that it starts.
     execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-resource-dir
                     OUTPUT_VARIABLE resources OUTPUT_STRIP_TRAILING_WHITESPACE)
     set(keel_clang_runtimes "${resources}/lib/linux" PARENT_SCOPE)

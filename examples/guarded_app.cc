@@ -58,9 +58,9 @@ void serve(const char* path, const char* state_dir) {
   guard.run(inputs);  // Answered at once, whatever the accelerator is doing.
   std::printf("output 0 begins with %.4f\n", guard.output(0).values<float>()[0]);
 
-  const keel_guard_report report = guard.report(/*wait_seconds=*/60);  // An app need not wait.
+  const keel_guard_info report = guard.info(/*wait_seconds=*/60);  // An app need not wait.
   std::printf("%s%s %s\n", report.verdict == KEEL_VERDICT_ACCELERATOR ? "accelerator" : "cpu",
-              report.remembered ? " (remembered)" : "", report.detail);
+              report.is_remembered ? " (remembered)" : "", report.detail);
 }
 
 }  // namespace

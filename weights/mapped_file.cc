@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "weights/base/arithmetic.h"
+#include "weights/base/buffer.h"
 #include "weights/base/error.h"
 
 namespace keel::core {
@@ -65,7 +66,7 @@ void MappedFile::map(int descriptor, uint64_t offset, uint64_t length, const std
 
   // Reading a mapped page past the end of a file raises SIGBUS, so the padding is an anonymous
   // page.
-  const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  const size_t page = page_bytes();
   const uint64_t lead = offset % page;
   const size_t reserved = round_up(lead + length, page) + page;
   void* base = mmap(nullptr, reserved, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -84,12 +85,12 @@ void MappedFile::release_pages(std::span<const std::byte> range) const {
   const uintptr_t offset =
       reinterpret_cast<uintptr_t>(range.data()) - reinterpret_cast<uintptr_t>(reservation_.data());
   if (offset >= reservation_.size() || range.size() > reservation_.size() - offset) return;
-  static const auto kPage = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const size_t page = page_bytes();
   // A fault maps the pages around its own too, so those of earlier ranges come back with it.
   constexpr size_t kFaultAround = size_t{64} << 10;
-  const size_t begin = (offset - std::min(offset, kFaultAround)) / kPage * kPage;
+  const size_t begin = (offset - std::min(offset, kFaultAround)) / page * page;
   const size_t end =
-      std::min(round_up(offset + range.size() + kFaultAround, kPage), reservation_.size());
+      std::min(round_up(offset + range.size() + kFaultAround, page), reservation_.size());
   madvise(reservation_.data() + begin, end - begin, MADV_DONTNEED);
 }
 

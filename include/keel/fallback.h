@@ -37,15 +37,15 @@ typedef enum keel_failure {
 KEEL_API const char* keel_failure_name(keel_failure failure);
 
 /* Times and sizes are 0 where nothing was measured. Text may hold any bytes that a driver wrote. */
-typedef struct keel_guard_report {
+typedef struct keel_guard_info {
   size_t struct_size;
   keel_verdict verdict;
   keel_failure failure;
   /* Not KEEL_OK if there could be no attempt: the journal cannot be written, the child cannot be
    * started, or the sample fails on the CPU. The verdict is then the CPU, for this launch alone. */
   keel_status status;
-  bool remembered;     /* An earlier launch, or another process, reached the verdict. */
-  bool accelerated;    /* The accelerator served the latest request. */
+  bool is_remembered;  /* An earlier launch, or another process, reached the verdict. */
+  bool is_accelerated; /* The accelerator served the latest request. */
   int32_t exit_status; /* The child's, or -1. */
   int32_t signal;      /* The one that ended the child, or 0. */
   uint64_t compile_nanoseconds;
@@ -55,7 +55,7 @@ typedef struct keel_guard_report {
   size_t operator_count;
   const char* detail; /* The cause of the failure, in a sentence. */
   const char* log;    /* The last lines of the driver's log, or of the child's output. */
-} keel_guard_report;
+} keel_guard_info;
 
 /* ---- Accelerators ---------------------------------------------------------------------------- */
 
@@ -139,7 +139,7 @@ KEEL_API keel_status keel_guard_reset(keel_guard* handle);
 /* Waits for a verdict for up to `wait_seconds`, which may be 0, and reports how things stand. The
  * text is valid until the next call of this function. */
 KEEL_API keel_status keel_guard_describe(keel_guard* handle, double wait_seconds,
-                                         keel_guard_report* report);
+                                         keel_guard_info* info);
 
 #ifdef __cplusplus
 }

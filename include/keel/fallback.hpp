@@ -36,8 +36,8 @@ class Guard {
     return TensorView(detail::receive<keel_tensor>(keel_guard_output, get(), index));
   }
   void reset() { check(keel_guard_reset(get())); }
-  keel_guard_report report(double wait_seconds = 0) {
-    return detail::query<keel_guard_report>(keel_guard_describe, get(), wait_seconds);
+  keel_guard_info info(double wait_seconds = 0) {
+    return detail::query<keel_guard_info>(keel_guard_describe, get(), wait_seconds);
   }
 
   keel_guard* get() const { return handle_.get(); }

@@ -1,12 +1,18 @@
 /* Keel's C ABI: run a .tflite model on the CPU.
  *
- * Errors.    A function that can fail returns a keel_status, and keel_last_error() then gives the
- *            message. A failed call changes nothing that the caller can see, but a failed run may
- * have written a part of its outputs and of the model's state. Lifetimes. Handles may be released
- * in any order: a runner keeps its model and workspace alive. Releasing NULL does nothing. Growth.
- * A struct that begins with `struct_size` may gain fields. Start each one with KEEL_INIT; zero
- * always means the default, and a NULL options pointer all defaults. Threads.   Models and
- * workspaces are thread-safe. One thread at a time uses a runner, except for keel_runner_cancel. */
+ * Errors: A function that can fail returns a keel_status, and keel_last_error() then gives the
+ * message. A failed call changes nothing that the caller can see, but a failed run may have written
+ * a part of its outputs and of the model's state.
+ *
+ * Lifetimes: Handles may be released in any order, since a runner keeps its model and workspace
+ * alive. Releasing NULL does nothing.
+ *
+ * Growth: A struct that begins with `struct_size` may gain fields. Start each one with KEEL_INIT.
+ * Zero always means the default, and a NULL options pointer all defaults. An enum that Keel returns
+ * may gain values.
+ *
+ * Threads: Models and workspaces are thread-safe. One thread at a time uses a runner, except for
+ * keel_runner_cancel. */
 #ifndef KEEL_KEEL_H_
 #define KEEL_KEEL_H_
 
@@ -46,7 +52,8 @@ KEEL_API const char* keel_last_error(void);
 KEEL_API const char* keel_version(void);
 
 /* Keeps the whole process to an instruction set and those below it: "sse2", "sse4", "avx", "avx2"
- * or "avx512" on x86-64, and "neon" on Arm. It fails once a model has been opened. */
+ * or "avx512" on x86-64, and "neon" on Arm. A later call cannot raise the limit. It fails once a
+ * model has been opened or the code cache described. */
 KEEL_API keel_status keel_limit_instruction_set(const char* name);
 
 /* ---- Tensors --------------------------------------------------------------------------------- */
@@ -166,8 +173,7 @@ typedef struct keel_model_options {
    * runner then reports them. */
   bool allow_unavailable_operators;
   /* A folder for packed weights and tuning records; NULL for none. It is made if it is missing.
-   * Nothing that goes wrong with it fails a load or a run: the weights are then packed in memory.
-   */
+   * No trouble with it fails a load or a run: the weights are then packed in memory. */
   const char* cache_dir;
   /* The most that Keel's files in that folder may hold; 0 for 2 GiB. */
   uint64_t cache_budget_bytes;
@@ -320,7 +326,8 @@ typedef struct keel_runner_options {
   size_t extra_output_count;
   /* Comma-separated names from keel_optimization_name. */
   const char* disabled_optimizations;
-  /* The most bytes of intermediate tensors and outputs that a plan may need; 0 for no limit. */
+  /* The most bytes that a plan may need for intermediate tensors and outputs, and the most that the
+   * model's variables may take; 0 for no limit. */
   size_t memory_limit;
   keel_precision precision;
   /* They take precedence over tuning records, and a later one over an earlier one. */

@@ -94,10 +94,9 @@ keel_status keel_guard_reset(keel_guard* handle) {
   return guard([&] { unwrap(handle).reset(); });
 }
 
-keel_status keel_guard_describe(keel_guard* handle, double wait_seconds,
-                                keel_guard_report* report) {
+keel_status keel_guard_describe(keel_guard* handle, double wait_seconds, keel_guard_info* info) {
   return guard([&] {
     require_argument(wait_seconds >= 0, "wait_seconds must be 0 or more");
-    write_info(report, unwrap(handle).report(wait_seconds));
+    write_info(info, unwrap(handle).info(wait_seconds));
   });
 }

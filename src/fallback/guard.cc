@@ -91,13 +91,13 @@ void Guard::reset() {
   backlog_bytes_ = 0;
 }
 
-keel_guard_report Guard::report(double wait_seconds) {
+keel_guard_info Guard::info(double wait_seconds) {
   reported_ = trial_.outcome(wait_seconds);
   return {.verdict = reported_.verdict,
           .failure = reported_.failure,
           .status = reported_.status,
-          .remembered = reported_.remembered,
-          .accelerated = accelerated_outputs_.has_value(),
+          .is_remembered = reported_.remembered,
+          .is_accelerated = accelerated_outputs_.has_value(),
           .exit_status = reported_.exit_status,
           .signal = reported_.signal,
           .compile_nanoseconds = reported_.compile_nanoseconds,

@@ -21,7 +21,7 @@ class Guard {
   size_t output_count() const { return cpu_.ports().count(Ports::Side::kOutput); }
   keel_tensor output(size_t index) const;
   void reset();
-  keel_guard_report report(double wait_seconds);
+  keel_guard_info info(double wait_seconds);
 
  private:
   // Who holds the state of a stateful model. Without state, it is always kNew.

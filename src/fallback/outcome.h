@@ -11,7 +11,7 @@
 
 namespace keel::core {
 
-// keel_guard_report documents the fields.
+// keel_guard_info documents the fields.
 struct Outcome {
   keel_verdict verdict = KEEL_VERDICT_PENDING;
   keel_failure failure = KEEL_FAILURE_NONE;

@@ -4,6 +4,13 @@
 
 namespace keel::core {
 
+void require_within(size_t memory_limit, size_t bytes, const char* purpose) {
+  if (memory_limit != 0 && bytes > memory_limit) {
+    fail(KEEL_OUT_OF_MEMORY, "the model needs ", bytes, " bytes for its ", purpose,
+         ", and the memory limit is ", memory_limit);
+  }
+}
+
 void run_once(const Kernel& kernel, const NodeView& node, std::span<std::byte* const> outputs,
               const Resources& resources) {
   SmallVector<void*, 8> operands;

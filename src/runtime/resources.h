@@ -11,6 +11,9 @@
 
 namespace keel::core {
 
+// A `memory_limit` of 0 allows any amount.
+void require_within(size_t memory_limit, size_t bytes, const char* purpose);
+
 // What a runner lends to everything that plans or runs for it. The locks are held.
 struct Resources {
   const Model& model;
@@ -28,12 +31,7 @@ struct Resources {
     return {node, weights, threads, optimizations};
   }
 
-  void require_memory(size_t bytes) const {
-    if (memory_limit != 0 && bytes > memory_limit) {
-      fail(KEEL_OUT_OF_MEMORY, "the model needs ", bytes,
-           " bytes for its tensors, and the memory limit is ", memory_limit);
-    }
-  }
+  void require_memory(size_t bytes) const { require_within(memory_limit, bytes, "tensors"); }
 };
 
 // Runs a kernel once, outside any plan. The node's inputs have their data.

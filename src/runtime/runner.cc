@@ -48,10 +48,7 @@ std::shared_ptr<State> make_state(const Program& program, size_t memory_limit) {
   for (const std::optional<Value>& initial : program.variables) {
     if (initial) bytes += initial->bytes();
   }
-  if (memory_limit != 0 && bytes > memory_limit) {
-    fail(KEEL_OUT_OF_MEMORY, "the model needs ", bytes,
-         " bytes for its variables, and the memory limit is ", memory_limit);
-  }
+  require_within(memory_limit, bytes, "variables");
   return std::make_shared<State>(program);
 }
 

@@ -8,6 +8,7 @@
 
 #include "subgraph_builder/graph/use_def.h"
 #include "subgraph_builder/ops/definition.h"
+#include "subgraph_builder/ops/quantized_fusions.h"
 #include "subgraph_builder/passes/region_builder.h"
 
 namespace keel::core {

@@ -5,6 +5,7 @@
 
 #include "subgraph_builder/graph/use_def.h"
 #include "subgraph_builder/ops/convolution.h"
+#include "subgraph_builder/ops/quantized_fusions.h"
 #include "subgraph_builder/ops/registry.h"
 
 namespace keel::core {
@@ -124,16 +125,6 @@ class BlockFinder {
 };
 
 }  // namespace
-
-Graph QuantizedBlock::values(const NodeView& fused) const {
-  Graph graph;
-  for (size_t i = 0; i < fused.input_count(); ++i) {
-    graph.add(fused.has_input(i) ? fused.input(i) : Value{});
-  }
-  graph.add(fused.output());
-  for (const Value& value : intermediates) graph.add(value);
-  return graph;
-}
 
 void fuse_quantized_blocks(Graph& graph, const PassContext& context) {
   if (!context.optimizations.enabled("quantized-gemm")) return;

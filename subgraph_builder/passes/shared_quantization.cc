@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "subgraph_builder/ops/quantized_fusions.h"
 #include "subgraph_builder/ops/registry.h"
 
 namespace keel::core {

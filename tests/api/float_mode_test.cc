@@ -74,7 +74,7 @@ std::vector<float> use_everything(int32_t threads) {
     guard.run(inputs);
     expect_kept("run a guard");
     collect(guard.output(0));
-    EXPECT_EQ(guard.report(3600.1).failure, KEEL_FAILURE_COMPILE_ERROR);
+    EXPECT_EQ(guard.info(3600.1).failure, KEEL_FAILURE_COMPILE_ERROR);
     expect_kept("describe a guard");
   }
   expect_kept("release a guard");

@@ -38,9 +38,9 @@ Options = growable(
     tolerance=c.c_double, retries=c.c_uint64,
 )  # fmt: skip
 Report = growable(
-    verdict=c.c_int, failure=c.c_int, status=c.c_int, remembered=c.c_bool, accelerated=c.c_bool,
-    exit_status=c.c_int32, signal=c.c_int32, measures=U64 * 4, operator_count=SIZE, detail=TEXT,
-    log=TEXT,
+    verdict=c.c_int, failure=c.c_int, status=c.c_int, is_remembered=c.c_bool,
+    is_accelerated=c.c_bool, exit_status=c.c_int32, signal=c.c_int32, measures=U64 * 4,
+    operator_count=SIZE, detail=TEXT, log=TEXT,
 )  # fmt: skip
 
 
@@ -139,7 +139,7 @@ class App:
         """Waits, and gives the verdict, the name of the failure, and whether it was remembered."""
         report = self.report(wait=60)
         name = self.keel.keel_failure_name(report.failure)
-        return report.verdict, name and name.decode(), report.remembered
+        return report.verdict, name and name.decode(), report.is_remembered
 
     def close(self):
         self.keel.keel_guard_release(self.guard)

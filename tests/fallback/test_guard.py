@@ -86,12 +86,12 @@ def test_the_cpu_answers_until_a_good_accelerator_is_adopted(launch, stall):
     app = launch(Gpu(on_compile=stall))
     assert app.run(1) == 1
     assert stall.begun.wait(60)
-    assert (app.run(2), app.report().verdict, app.report().accelerated) == (2, PENDING, False)
+    assert (app.run(2), app.report().verdict, app.report().is_accelerated) == (2, PENDING, False)
     stall.end.set()
     assert app.verdict() == (ACCELERATOR, None, False)
-    assert (app.run(3), app.report().accelerated) == (3, True)
+    assert (app.run(3), app.report().is_accelerated) == (3, True)
     assert len(app.gpu.threads) == 1
-    assert adopted(launch()).report().remembered
+    assert adopted(launch()).report().is_remembered
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_bad_accelerator_serves_nothing(launch, faults, child, failure):
     app = launch(Gpu(**faults), child=child and ["sh", "-c", child])
     assert [app.run(i) for i in (1, 2)] == [1, 2]
     assert app.verdict() == (CPU, failure, False)
-    assert (app.run(3), app.report().accelerated) == (3, False)
+    assert (app.run(3), app.report().is_accelerated) == (3, False)
     assert app.gpu.compiles == (0 if child else 1)
     assert app.gpu.released.wait(60)
     if failure == "run_error":
@@ -137,7 +137,7 @@ def test_a_compile_that_hangs_is_left_behind(launch, stall):
 def test_the_cpu_serves_the_request_that_fails(launch, stall, failure):
     app = adopted(launch(run_timeout_seconds=1))
     app.gpu.on_run = stall if failure == "timeout" else lambda: RUN_FAILED
-    assert (app.run(7), app.report().accelerated) == (7, False)
+    assert (app.run(7), app.report().is_accelerated) == (7, False)
     assert app.verdict() == (CPU, failure, False)
     expect_no_attempt(launch(), failure)
 
@@ -146,17 +146,17 @@ def test_odd_requests_do_not_cost_the_accelerator_its_place(launch):
     app = adopted(launch())
     with pytest.raises(RuntimeError, match="GATHER"):
         app.run(1, index=9)
-    assert (app.run(4, length=3), app.report().accelerated) == (4, False)
-    assert (app.run(5), app.report().accelerated) == (5, True)
+    assert (app.run(4, length=3), app.report().is_accelerated) == (4, False)
+    assert (app.run(5), app.report().is_accelerated) == (5, True)
 
 
 def test_a_stateful_model_moves_between_sequences_and_keeps_its_state(launch):
     app = launch(Gpu(stateful=True))
     assert app.run(1) == 1
     assert app.verdict()[0] == ACCELERATOR
-    assert (app.run(2), app.report().accelerated) == (3, False)
+    assert (app.run(2), app.report().is_accelerated) == (3, False)
     app.reset()
-    assert ([app.run(i) for i in (10, 20)], app.report().accelerated) == ([10, 30], True)
+    assert ([app.run(i) for i in (10, 20)], app.report().is_accelerated) == ([10, 30], True)
     app.gpu.on_run = lambda: RUN_FAILED
     assert [app.run(i) for i in (30, 40)] == [60, 100]
 
@@ -167,7 +167,7 @@ def test_a_sequence_too_long_to_remember_keeps_its_state(launch):
     assert app.verdict()[0] == ACCELERATOR
     app.reset()
     assert [app.run(1, length=length) for _ in range(6)] == [1, 2, 3, 4, 5, 6]
-    assert app.report().accelerated
+    assert app.report().is_accelerated
     app.gpu.on_run = lambda: RUN_FAILED
     assert app.run(1, length=length) == 7
 

@@ -24,7 +24,7 @@ keel_status compile(void*) { return KEEL_UNSUPPORTED; }
 keel_status run(void*, const keel_tensor*, size_t, keel_tensor*, size_t) { return KEEL_RUN_FAILED; }
 void release(void*) {}
 void use(keel::TensorView) {}
-void log(keel_guard_report) {}
+void log(keel_guard_info) {}
 
 int main() {
   const keel::Model model("model.tflite");

@@ -133,7 +133,7 @@ class Neighbourhood {
                         .run_timeout_seconds = kSecondsOfAHang});
     guard.run(inputs_);
     // Without memory for the sample there is never a verdict.
-    const keel_guard_report report = guard.report(1);
+    const keel_guard_info report = guard.info(1);
     require(report.status == KEEL_OK || report.status == KEEL_OUT_OF_MEMORY, report.detail);
     require(!runs_out([&] { guard.run(inputs_); }), "a request failed that the CPU could serve");
     require(samples_[0].outputs.are_outputs_of(guard), "a wrong answer from the guard");

@@ -154,13 +154,13 @@ class Crowd {
     for (int run = 0; run < kRunsPerRunner; ++run) {
       guard.run(guard_inputs_);
       if (!guard_sample().outputs.are_outputs_of(guard)) give_up("a wrong answer from a guard");
-      const keel_guard_report report = guard.report(awaits_verdict && run == 2 ? 3600 : 0);
+      const keel_guard_info report = guard.info(awaits_verdict && run == 2 ? 3600 : 0);
       if (report.status != KEEL_OK ||
           (report.failure != KEEL_FAILURE_NONE && report.failure != KEEL_FAILURE_SLOWER)) {
         give_up(std::string("a sound accelerator was refused: ") + report.detail);
       }
       guarded_.add();
-      if (report.accelerated) accelerated_.add();
+      if (report.is_accelerated) accelerated_.add();
     }
   }
 

@@ -22,11 +22,6 @@ constexpr size_t kSmallestGivenBack = size_t{16} << 10;
 constexpr size_t kSmallestMapping = kHasAddressSanitizer ? size_t{128} << 20 : size_t{512} << 10;
 constexpr size_t kHugePage = size_t{2} << 20;
 
-size_t page_bytes() {
-  static const auto kPage = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  return kPage;
-}
-
 void give_back_whole_pages(std::byte* memory, size_t bytes) {
   const size_t lead = (0 - reinterpret_cast<uintptr_t>(memory)) % page_bytes();
   if (bytes < lead + page_bytes()) return;
@@ -65,6 +60,11 @@ std::byte* allocate(size_t bytes) {
 }
 
 }  // namespace
+
+size_t page_bytes() {
+  static const auto kPage = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return kPage;
+}
 
 Buffer::Buffer(size_t bytes) : memory_(allocate(bytes), Free{bytes}) {
   trace_instant("memory", "allocate", bytes);

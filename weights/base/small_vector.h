@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -59,12 +60,12 @@ class SmallVector {
   T* end() { return data() + size_; }
   const T* begin() const { return data(); }
   const T* end() const { return data() + size_; }
-  T& operator[](size_t index) { return data()[index]; }
-  const T& operator[](size_t index) const { return data()[index]; }
-  T& front() { return data()[0]; }
-  const T& front() const { return data()[0]; }
-  T& back() { return data()[size_ - 1]; }
-  const T& back() const { return data()[size_ - 1]; }
+  T& operator[](size_t index) { return data()[checked(index)]; }
+  const T& operator[](size_t index) const { return data()[checked(index)]; }
+  T& front() { return (*this)[0]; }
+  const T& front() const { return (*this)[0]; }
+  T& back() { return (*this)[size_ - 1]; }
+  const T& back() const { return (*this)[size_ - 1]; }
 
   void clear() { size_ = 0; }
   void pop_back() { --size_; }
@@ -102,6 +103,11 @@ class SmallVector {
   }
 
  private:
+  // AddressSanitizer cannot see an index that stays within the inline elements.
+  size_t checked(size_t index) const {
+    assert(index < size_);
+    return index;
+  }
   bool on_heap() const { return capacity_ > N; }
   void release() {
     if (on_heap()) delete[] storage_.heap;

@@ -99,18 +99,18 @@ class Exchange {
   std::string fault_;
 };
 
-const char* verdict_name(const keel_guard_report& report) {
+const char* verdict_name(const keel_guard_info& report) {
   return report.verdict == KEEL_VERDICT_ACCELERATOR ? "accelerator" : "cpu";
 }
 
-Json describe(const keel_guard_report& report) {
+Json describe(const keel_guard_info& report) {
   const auto milliseconds = [](uint64_t nanoseconds) {
     return nanoseconds != 0 ? Json(static_cast<double>(nanoseconds) / 1e6) : Json();
   };
   const char* failure = keel_failure_name(report.failure);
   return Json::object({{"verdict", verdict_name(report)},
                        {"failure_class", failure != nullptr ? Json(failure) : Json()},
-                       {"remembered", report.remembered},
+                       {"remembered", report.is_remembered},
                        {"detail", failure != nullptr ? Json(report.detail) : Json()},
                        {"exit_status", report.exit_status >= 0 ? Json(report.exit_status) : Json()},
                        {"signal", report.signal != 0 ? Json(report.signal) : Json()},
@@ -123,12 +123,13 @@ Json describe(const keel_guard_report& report) {
                        {"log", Json::array(split(trimmed(report.log), '\n'))}});
 }
 
-void print(const keel_guard_report& report) {
+void print(const keel_guard_info& report) {
   const auto print_time = [](std::string_view label, uint64_t nanoseconds) {
     if (nanoseconds == 0) return;
     fmt::print("{:<13}{}\n", label, format_duration(static_cast<double>(nanoseconds) / 1e6));
   };
-  fmt::print("verdict      {}{}\n", verdict_name(report), report.remembered ? " (remembered)" : "");
+  fmt::print("verdict      {}{}\n", verdict_name(report),
+             report.is_remembered ? " (remembered)" : "");
   if (const char* failure = keel_failure_name(report.failure)) {
     fmt::print("failure      {}: {}\n", failure, printable(report.detail));
   }
@@ -181,8 +182,8 @@ ExitStatus probe(const Arguments& arguments) {
                .compile_timeout_seconds = arguments.number("--timeout", 0),
                .tolerance = arguments.number("--tolerance", 0),
                .retries = static_cast<uint64_t>(arguments.integer("--retries", 0))});
-  keel_guard_report report{};
-  while ((report = guard.report(0.05)).verdict == KEEL_VERDICT_PENDING) throw_if_interrupted();
+  keel_guard_info report{};
+  while ((report = guard.info(0.05)).verdict == KEEL_VERDICT_PENDING) throw_if_interrupted();
   if (report.status != KEEL_OK) throw Error(report.status, report.detail);
   arguments.flag("--json") ? describe(report).print() : print(report);
   return kSuccess;

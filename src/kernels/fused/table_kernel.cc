@@ -6,7 +6,7 @@
 
 #include "src/kernels/simd/block_functions.h"
 #include "subgraph_builder/ops/definition.h"
-#include "subgraph_builder/passes/byte_tables.h"
+#include "subgraph_builder/ops/quantized_fusions.h"
 #include "weights/base/buffer.h"
 
 namespace keel::core {

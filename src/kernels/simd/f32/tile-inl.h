@@ -104,13 +104,13 @@ struct Tile {
       if (step.kind == StepKind::kClamp) {
         clamp(step.bounds);
       } else if (step.kind == StepKind::kAdd) {
-        add(step.operand + row * step.stride + column, step.stride, step.columns - column);
+        combine<StepKind::kAdd>(step, row, column);
       } else if (step.kind == StepKind::kPrelu) {
         prelu(step.operand + column);
       } else if (step.kind == StepKind::kHardSwish) {
         hard_swish();
       } else {
-        multiply(step.operand + row * step.stride + column, step.stride, step.columns - column);
+        combine<StepKind::kMultiply>(step, row, column);
       }
     }
   }
@@ -143,25 +143,19 @@ struct Tile {
     }
   }
 
-  HWY_INLINE void add(const float* from, int64_t stride, int64_t columns) {
-    KEEL_UNROLL for (int v = 0; v < kVectors; ++v) {
-      if (columns <= v * kLanes) return;
-      const auto present = hn::FirstN(kFloats, std::min(columns - v * kLanes, kLanes));
-      const float* row = from + v * kLanes;
-      KEEL_UNROLL for (int r = 0; r < kRows; ++r, row = opaque(row + stride)) {
-        sums[v][r] += hn::MaskedLoad(present, kFloats, row);
-      }
-    }
-  }
-
   // The lanes past the last column belong to a pixel that another thread may be writing.
-  HWY_INLINE void multiply(const float* from, int64_t stride, int64_t columns) {
+  template <StepKind kKind>
+  HWY_INLINE void combine(const EpilogueStep& step, int64_t first_row, int64_t column) {
+    const int64_t stride = step.stride;
+    const int64_t columns = step.columns - column;
+    const float* from = step.operand + first_row * stride + column;
     KEEL_UNROLL for (int v = 0; v < kVectors; ++v) {
       if (columns <= v * kLanes) return;
       const auto present = hn::FirstN(kFloats, std::min(columns - v * kLanes, kLanes));
       const float* row = from + v * kLanes;
       KEEL_UNROLL for (int r = 0; r < kRows; ++r, row = opaque(row + stride)) {
-        sums[v][r] *= hn::MaskedLoad(present, kFloats, row);
+        const Vector operand = hn::MaskedLoad(present, kFloats, row);
+        sums[v][r] = kKind == StepKind::kAdd ? sums[v][r] + operand : sums[v][r] * operand;
       }
     }
   }

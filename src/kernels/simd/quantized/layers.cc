@@ -7,8 +7,7 @@
 
 #include "src/kernels/simd/quantized/depthwise.h"
 #include "src/kernels/simd/quantized/product.h"
-#include "subgraph_builder/passes/quantized_blocks.h"
-#include "subgraph_builder/passes/shared_quantization.h"
+#include "subgraph_builder/ops/quantized_fusions.h"
 
 namespace keel::core::quantized {
 namespace {
@@ -100,7 +99,7 @@ Kernel block(const KernelRequest& node) {
   const auto* members = find_fused<QuantizedBlock>(node.node());
   if (members == nullptr) return {};
   ScratchLayout scratch;
-  const Graph values = members->values(node);
+  const Graph values = member_values(node, members->intermediates);
   const auto request_for = [&](const Node& member) -> KernelRequest {
     return {{values, member}, node.weights, node.threads, node.optimizations};
   };
@@ -122,10 +121,7 @@ Kernel block(const KernelRequest& node) {
 Kernel siblings(const KernelRequest& node) {
   const auto* details = find_fused<SiblingProducts>(node.node());
   if (details == nullptr) return {};
-  Graph values;
-  for (size_t i = 0; i < node.input_count(); ++i)
-    values.add(node.has_input(i) ? node.input(i) : Value{});
-  for (size_t i = 0; i < node.output_count(); ++i) values.add(node.output(i));
+  const Graph values = member_values(node);
   ScratchLayout scratch;
   std::vector<Product> layers;
   layers.reserve(details->members.size());
