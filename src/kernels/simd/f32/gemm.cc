@@ -16,6 +16,8 @@ namespace {
 constexpr int64_t kSharedRows = 96;
 // Below this, adding up the pairs takes the time that they save.
 constexpr int64_t kDepthForPairs = 16;
+// From here on the rows of a high tile crowd the first-level cache, which a core may have to share.
+constexpr int64_t kDepthForLowTiles = 768;
 constexpr int64_t kCacheLine = 64;
 
 // Covers `rows` by `across` tiles. The tiles differ in height by one row at most,
@@ -39,16 +41,33 @@ void apply_function(const Product& p, Range rows, Range columns) {
                              columns.size(), p.c_stride);
 }
 
-// The widest tile that takes all the rows at once, if there is one.
-int64_t tile_vectors(const TileSet& set, const Blocking& blocking, int64_t rows) {
-  if (blocking.tile_vectors != 0) return blocking.tile_vectors;
-  int64_t vectors = kMaxTileVectors;
-  while (vectors > set.best_vectors && set.families[vectors - 1].max_rows < rows) --vectors;
-  return vectors;
+int64_t total_depth(const Product& p) { return p.depth * std::ssize(p.a.segments); }
+
+// The width of the tile that is fastest when there are rows enough.
+int64_t usual_vectors(const TileSet& set, const Product& p) {
+  if (p.blocking.tile_vectors != 0) return p.blocking.tile_vectors;
+  const bool is_wide = p.columns >= 8 * set.deep_vectors * set.lanes;
+  return is_wide && total_depth(p) >= kDepthForLowTiles ? set.deep_vectors : set.best_vectors;
 }
 
+// The widest tile that takes all the rows at once, if there is one.
+int64_t tile_vectors(const TileSet& set, const Product& p, int64_t rows) {
+  if (p.blocking.tile_vectors == 0) {
+    for (int64_t vectors = kMaxTileVectors; vectors >= set.best_vectors; --vectors) {
+      if (rows <= set.families[vectors - 1].max_rows) return vectors;
+    }
+  }
+  return usual_vectors(set, p);
+}
+
+// `ahead` is how far the B of the next block lies from this one's, or 0.
 void multiply_block(const TileSet& set, const Product& p, Range rows, Range panels, int64_t vectors,
                     int64_t ahead) {
+  if (p.columns <= set.lanes && set.paired.max_rows > 0 && p.depth >= kDepthForPairs) {
+    cover(set, set.paired, p, rows, 0, 1, 0);
+    apply_function(p, rows, {0, p.columns});
+    return;
+  }
   int64_t across = panels.size() / vectors;
   int64_t rest = panels.size() % vectors;
   // A tile of one vector is bound by its loads.
@@ -69,39 +88,18 @@ void multiply_block(const TileSet& set, const Product& p, Range rows, Range pane
   }
 }
 
-// `next_pass` is how far the B of the following pass lies from this one's, or 0.
-void multiply_pass(const TileSet& set, const Product& p, Range rows, Range columns,
-                   int64_t next_pass) {
-  if (p.columns <= set.lanes && set.paired.max_rows > 0 && p.depth >= kDepthForPairs) {
-    cover(set, set.paired, p, rows, 0, 1, 0);
-    apply_function(p, rows, columns);
-    return;
-  }
-  const Range panels{columns.begin / set.lanes, ceil_div(columns.end, set.lanes)};
-  const int64_t vectors = tile_vectors(set, p.blocking, rows.size());
-  const int64_t panel_floats = p.depth * std::ssize(p.a.segments) * set.lanes;
-  const bool read_once = rows.size() <= set.families[vectors - 1].max_rows;
-  if (read_once || (next_pass == 0 && panels.size() * panel_floats <= p.blocking.block_floats)) {
-    multiply_block(set, p, rows, panels, vectors, 0);
-    return;
-  }
-  const int64_t width = round_up(ceil_div(p.blocking.block_floats, panel_floats), vectors);
-  for (int64_t begin = panels.begin, end = 0; begin < panels.end; begin = end) {
-    end = begin + width + 1 >= panels.end ? panels.end : begin + width;
-    int64_t ahead = width * p.b.panel_stride;
-    if (end == panels.end) {
-      ahead = next_pass == 0 ? 0 : next_pass - (begin - panels.begin) * p.b.panel_stride;
-    }
-    multiply_block(set, p, rows, {begin, end}, vectors, ahead);
-  }
+// The depth is cut between segments, or within the only one.
+int64_t depth_units(const Product& p) {
+  return p.a.segments.size() > 1 ? std::ssize(p.a.segments) : p.depth;
 }
 
-// Cuts the depth between segments, or within the only one. Later passes add to the earlier ones.
-void multiply_in_passes(const TileSet& set, const Product& p, Range rows, Range columns) {
+// Later passes add to the earlier ones, whose results are still in the cache.
+void multiply_block_in_passes(const TileSet& set, const Product& p, Range rows, Range panels,
+                              int64_t vectors, int64_t ahead, int64_t passes) {
   const int64_t segments = std::ssize(p.a.segments);
-  const int64_t units = segments > 1 ? segments : p.depth;
+  const int64_t units = depth_units(p);
   const int64_t unit_floats = (segments > 1 ? p.depth : 1) * p.b.depth_stride;
-  const int64_t passes = std::min(ceil_div(segments * p.depth, p.blocking.depth), units);
+  const bool is_read_once = rows.size() <= set.families[vectors - 1].max_rows;
   for (int64_t index = 0; index < passes; ++index) {
     const Range part = part_of(units, passes, index, segments > 1 ? 1 : kDepthUnroll);
     const bool last = index == passes - 1;
@@ -120,7 +118,37 @@ void multiply_in_passes(const TileSet& set, const Product& p, Range rows, Range 
     } else {
       pass.function = nullptr;
     }
-    multiply_pass(set, pass, rows, columns, last ? 0 : part.size() * unit_floats);
+    int64_t next = is_read_once ? 0 : part.size() * unit_floats;
+    if (last) next = ahead == 0 ? 0 : ahead - part.begin * unit_floats;
+    multiply_block(set, pass, rows, panels, vectors, next);
+  }
+}
+
+void multiply_by_blocks(const TileSet& set, const Product& p, Range rows, Range columns) {
+  const Range panels{columns.begin / set.lanes, ceil_div(columns.end, set.lanes)};
+  const int64_t vectors = tile_vectors(set, p, rows.size());
+  const int64_t depth = total_depth(p);
+  const bool is_read_once = rows.size() <= set.families[vectors - 1].max_rows;
+  const bool is_small =
+      p.next_b == 0 && panels.size() * depth * set.lanes <= p.blocking.block_floats;
+  if (p.blocking.is_one_pass(depth) && (is_read_once || is_small)) {
+    multiply_block(set, p, rows, panels, vectors, 0);
+    return;
+  }
+  const int64_t passes = std::min(ceil_div(depth, p.blocking.depth), depth_units(p));
+  const int64_t panel_floats = ceil_div(depth, passes) * set.lanes;
+  const int64_t width = round_up(ceil_div(p.blocking.block_floats, panel_floats), vectors);
+  for (int64_t begin = panels.begin, end = 0; begin < panels.end; begin = end) {
+    end = begin + width + 1 >= panels.end ? panels.end : begin + width;
+    int64_t ahead = is_read_once ? 0 : width * p.b.panel_stride;
+    if (end == panels.end) {
+      ahead = p.next_b == 0 ? 0 : p.next_b - (begin - panels.begin) * p.b.panel_stride;
+    }
+    if (passes == 1) {
+      multiply_block(set, p, rows, {begin, end}, vectors, ahead);
+    } else {
+      multiply_block_in_passes(set, p, rows, {begin, end}, vectors, ahead, passes);
+    }
   }
 }
 
@@ -175,18 +203,16 @@ void multiply(const Product& product, Range rows, Range columns) {
   } else if (product.b.by_columns) {
     set.dot_products(product, rows);
     apply_function(product, rows, columns);
-  } else if (product.blocking.is_one_pass(product.depth * std::ssize(product.a.segments))) {
-    multiply_pass(set, product, rows, columns, product.next_b);
   } else {
-    multiply_in_passes(set, product, rows, columns);
+    multiply_by_blocks(set, product, rows, columns);
   }
 }
 
 void multiply(const Product& product, ThreadPool& threads) {
   // With few rows, the time goes into reading B.
   constexpr int64_t kRowsThatHideB = 4;
-  const int64_t work = 2 * std::max(product.rows, kRowsThatHideB) * product.columns *
-                       product.depth * std::ssize(product.a.segments);
+  const int64_t work =
+      2 * std::max(product.rows, kRowsThatHideB) * product.columns * total_depth(product);
   if (!threads.repays(static_cast<double>(work))) {
     multiply(product);
     return;
@@ -204,7 +230,7 @@ void multiply(const Product& product, ThreadPool& threads) {
   // The pieces of a part are whole tiles, and each piece of rows reads all of its B again.
   constexpr int64_t kRowUnit = 12;
   constexpr int64_t kFewestPieceRows = 24;
-  const int64_t column_unit = set.best_vectors * set.lanes;
+  const int64_t column_unit = tile_vectors(set, product, product.rows / down) * set.lanes;
   const int64_t most_pieces =
       across > 1 ? product.columns / across / column_unit : product.rows / down / kFewestPieceRows;
   const int64_t pieces = std::clamp<int64_t>(

@@ -75,6 +75,18 @@ HWY_INLINE void prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-no-int-to-ptr)
 }
 
+// The processor's own prefetcher takes a few misses to notice each new row. So a deep tile asks for
+// its part of C, and for the start of the next rows of A.
+constexpr int64_t kDepthThatRepaysFetching = 192;
+
+template <int kRows, int kLines>
+HWY_INLINE void prefetch_rows(const float* base, int64_t offset, int64_t stride) {
+  uintptr_t row = reinterpret_cast<uintptr_t>(base) + offset * sizeof(float);
+  KEEL_UNROLL for (int r = 0; r < kRows; ++r, row = opaque(row + stride * sizeof(float))) {
+    KEEL_UNROLL for (int line = 0; line < kLines; ++line) prefetch(row + line * kAlignment);
+  }
+}
+
 // For a product of one vector's width, where a broadcast for each multiply-add would be more than
 // the loads can give. One broadcast brings two elements of A, and their sums are kept side by side.
 template <int kRows>
@@ -134,6 +146,7 @@ void multiply_tiles(const Product& p, const TileGrid& grid) {
   const int64_t depth_stride = p.b.depth_stride;
   const int64_t fetch_step = grid.fetch_step;
   const int64_t share_bytes = depth / kDepthUnroll * std::ssize(p.a.segments) * fetch_step;
+  const bool is_deep = depth >= kDepthThatRepaysFetching;
   RowCursor cursor(p.a, grid.row);
   for (int64_t down = 0; down < grid.tiles_down; ++down) {
     const int64_t row = grid.row + down * kRows;
@@ -148,6 +161,11 @@ void multiply_tiles(const Product& p, const TileGrid& grid) {
       uintptr_t fetch = reinterpret_cast<uintptr_t>(b) + fetch_offset;
       Tile<kRows, kVectors> tile;
       tile.start(p.epilogue, column);
+      if (is_deep) {
+        prefetch_rows<kRows, 1>(p.c + row * p.c_stride + column, kVectors * kLanes - 1, p.c_stride);
+        if (across == grid.tiles_across - 1)
+          prefetch_rows<kRows, 4>(a[0], kRows * p.a.stride, p.a.stride);
+      }
       for (int64_t k : p.a.segments) {
         const int64_t end = k + depth;
         for (; k + kDepthUnroll <= end; k += kDepthUnroll, fetch += fetch_step) {
@@ -227,6 +245,7 @@ constexpr TileFamily paired_family() {
 
 constexpr TileSet kTileSet = {.lanes = kLanes,
                               .best_vectors = kHas32Registers ? 4 : 2,
+                              .deep_vectors = kHas32Registers ? 4 : 3,
                               .families = {family_of_width<1>(), family_of_width<2>(),
                                            family_of_width<3>(), family_of_width<4>()},
                               .paired = paired_family(),

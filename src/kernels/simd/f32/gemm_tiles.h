@@ -39,6 +39,7 @@ struct TileSet {
   int64_t lanes;
   // The width, in vectors, of the tile that is fastest when there are rows enough.
   int64_t best_vectors;
+  int64_t deep_vectors;  // The same for a deep product, where a lower tile may be better.
   std::array<TileFamily, kMaxTileVectors> families;  // By their vectors less one.
   TileFamily paired;  // For a deep product of one vector's width. It may have no kernels.
   // For a B that is packed by columns.

@@ -17,6 +17,8 @@ constexpr int64_t kLargeBlockBytes = 192 << 10;
 constexpr int64_t kSmallFilterBytes = 192 << 10;
 // Fewer rows than a tile has do not repay the packing of the weights.
 constexpr int64_t kFewRows = 3;
+// With so many rows for each thread, reading all the weights costs it little.
+constexpr int64_t kRowsThatHideWeights = 48;
 // Sums of so many products of an int16 with a weight fit an int32.
 constexpr int64_t kShortDepth = 256;
 // Multiply-adds in the time of one of ThreadPool's operations.
@@ -200,7 +202,8 @@ void Product::choose_blocks(int64_t threads) {
   // Threads that share the rows each read all the weights, and those that share the columns each
   // gather all the rows.
   const int64_t panels = ceil_div(columns, 2 * routines_->lanes);
-  const bool shares_columns = rows < 16 * threads || (!is_small && 2 * rows <= columns);
+  const bool shares_columns = rows < 16 * threads || (!is_small && 2 * rows <= columns &&
+                                                      rows < kRowsThatHideWeights * threads);
   column_blocks_ = shares_columns ? std::min(threads, panels) : 1;
   const int64_t tiles = ceil_div(rows, routines_->tile_rows);
   row_blocks_ =
