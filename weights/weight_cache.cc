@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "weights/base/prefault.h"
 #include "weights/base/trace.h"
 #include "weights/disk_cache.h"
 
@@ -106,6 +107,7 @@ Weights WeightCache::find_or_create(const Digest& key, Kind kind, size_t bytes,
   if (content.data() == nullptr || content.size() < bytes) {
     content = {};
     content = Buffer(bytes);
+    prefault(content);
   }
   fill(content.data());
   lock.lock();

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "weights/base/prefault.h"
+
 namespace keel::core {
 namespace {
 
@@ -32,6 +34,7 @@ WeightsProvider::WeightsProvider(WeightCache& cache) : cache_(cache), provider_{
   provider_.reserve_space = [](void* context, size_t bytes) {
     return guarded<void*>(context, nullptr, [&](WeightsProvider& self) {
       self.reserved_ = Buffer(bytes);
+      prefault(self.reserved_);
       return self.reserved_.data();
     });
   };

@@ -34,8 +34,8 @@ std::byte* map(size_t bytes) {
   return static_cast<std::byte*>(memory);
 }
 
-// Packing weights would otherwise spend most of its time on page faults. Only aligned stretches can
-// be huge pages, so the mapping is cut out of a larger one.
+// Kernels stride through large tensors, and would otherwise miss the TLB. Only aligned stretches
+// can be huge pages, so the mapping is cut out of a larger one.
 std::byte* map_with_huge_pages(size_t bytes) {
   const size_t needed = round_up(bytes, page_bytes());
   std::byte* room = map(needed + kHugePage);
