@@ -17,10 +17,13 @@ StagePlan::StagePlan(Stage stage, SlotFinder find_slot, const Resources& resourc
         {find_slot(read.port), read.port.source == ValueId::kNone, std::move(read.expected)});
   }
   const Graph& graph = plan_.graph();
+  const bool updates_in_place = resources.optimizations.enabled("in-place");
   assignments_.reserve(stage.writes.size());  // So that they never move.
   for (size_t i = 0; i < stage.writes.size(); ++i) {
-    if (const Port port = stage.writes[i]; port.source != ValueId::kNone) {
-      writes_.push_back(find_slot(port));
+    const Port port = stage.writes[i];
+    Slot* slot = find_slot(port);
+    if (port.source != ValueId::kNone || (updates_in_place && is_slice_update(slot, i))) {
+      writes_.push_back(slot);
     } else {
       assignments_.push_back({port.variable, Slot({.type = graph[graph.outputs[i]].type})});
       writes_.push_back(&assignments_.back().next);
@@ -39,17 +42,34 @@ bool StagePlan::fits() const {
   });
 }
 
-bool StagePlan::can_share_buffer(const Slot& read, const Slot& written) const {
-  const auto output = std::ranges::find(writes_, &written);
+std::optional<size_t> StagePlan::input_from(const Slot* slot) const {
   size_t input = 0;
   for (const Read& each : reads_) {
     if (each.expected.is_constant()) continue;
-    if (each.slot == &read) {
-      return output != writes_.end() && plan_.can_share_buffer(input, output - writes_.begin());
-    }
+    if (each.slot == slot) return input;
     ++input;
   }
-  return false;
+  return std::nullopt;
+}
+
+bool StagePlan::can_share_buffer(const Slot& read, const Slot& written) const {
+  const std::optional<size_t> input = input_from(&read);
+  const auto output = std::ranges::find(writes_, &written);
+  return input && output != writes_.end() &&
+         plan_.can_share_buffer(*input, output - writes_.begin());
+}
+
+// Any other result could leave the variable with something that it never holds, if the run failed.
+bool StagePlan::is_slice_update(const Slot* variable, size_t output) const {
+  const Graph& graph = plan_.graph();
+  const ValueId result = graph.outputs[output];
+  if (graph[result].bytes() <= kLargestCopiedVariable) return false;
+  const std::optional<size_t> input = input_from(variable);
+  return input && plan_.can_share_buffer(*input, output) &&
+         std::ranges::any_of(graph.nodes, [&](const Node& node) {
+           return node.op == Op::DYNAMIC_UPDATE_SLICE && node.outputs[0] == result &&
+                  node.inputs[0] == graph.inputs[*input];
+         });
 }
 
 void StagePlan::bind(const Resources& resources) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "src/runtime/plan.h"
@@ -27,7 +28,8 @@ class StagePlan {
   bool can_share_buffer(const Slot& read, const Slot& written) const;
   // Takes all memory, and gives the written slots their shapes.
   void bind(const Resources& resources);
-  // Variables change only once every step has succeeded.
+  // Variables change only once every step has succeeded, but for large ones of which a slice is
+  // replaced, such as KV caches. Those are updated in place.
   void run(const Resources& resources);
 
  private:
@@ -40,6 +42,11 @@ class StagePlan {
     int32_t variable;
     Slot next;
   };
+
+  // Which input of the plan the slot gives.
+  std::optional<size_t> input_from(const Slot* slot) const;
+  // Whether the output is the variable with a slice replaced, and may take its memory.
+  bool is_slice_update(const Slot* variable, size_t output) const;
 
   size_t end_;
   Plan plan_;
