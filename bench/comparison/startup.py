@@ -55,7 +55,8 @@ def _launch(start: Start, folder: Path, threads: int, scratch: Path) -> list[flo
     worker = Worker(start.engine, folder, Settings(threads, cache_dir=cache))
     worker.close()
     run = worker.first_run
-    return [run.load_seconds, run.result_seconds, run.peak_bytes, run.anonymous_bytes]
+    growth = run.peak_bytes - run.idle_bytes
+    return [run.load_seconds, run.result_seconds, run.peak_bytes, run.anonymous_bytes, growth]
 
 
 def _medians(
@@ -69,11 +70,12 @@ def _medians(
 
 
 def _net(figures: list[float], empty: list[float]) -> list[float]:
-    return [each - base for each, base in zip(figures, empty, strict=True)]
+    """The last figure, the growth of the process, stays as it is."""
+    return [each - base for each, base in zip(figures, [*empty[:-1], 0], strict=True)]
 
 
 def _start_rows(name: str, figures: dict[Start, list[float]]) -> Iterator[Row]:
-    for start, (ready, result, peak, anonymous) in figures.items():
+    for start, (ready, result, peak, anonymous, _) in figures.items():
         yield {
             "Model": name,
             "Start": start.name,
@@ -84,6 +86,19 @@ def _start_rows(name: str, figures: dict[Start, list[float]]) -> Iterator[Row]:
             "Of LiteRT's peak": f"{peak / figures[_LITERT][2]:.2f}",
             "Anonymous, MB": f"{anonymous / _MEGABYTE:.0f}",
         }
+
+
+def _compare_peaks(baseline: str, peaks: dict[str, tuple[float, float]]) -> str:
+    over = [
+        f"{model} ({ours / _MEGABYTE:.2f} MB against {theirs / _MEGABYTE:.2f})"
+        for model, (ours, theirs) in peaks.items()
+        if ours > theirs
+    ]
+    least = min(theirs - ours for ours, theirs in peaks.values())
+    return (
+        f"Of {len(peaks)} corpus models, net of {baseline}, Keel's peak is higher on: "
+        f"{', '.join(over) or 'none'}. Its least lead is {least / _MEGABYTE:.2f} MB."
+    )
 
 
 def _workspace_over_live_peak(folder: Path) -> float | None:
@@ -151,21 +166,17 @@ def main() -> None:
                 ]
             )
         )
-        peaks = {}
+        peaks, growths = {}, {}
         for model, folder in corpus.items():
             try:
                 figures = measure((_LITERT, _UNCACHED), folder)
             except EngineError:
                 continue
             peaks[model] = (figures[_UNCACHED][2], figures[_LITERT][2])
-    over = [
-        f"{model} ({ours / _MEGABYTE:.2f} MB against {theirs / _MEGABYTE:.2f})"
-        for model, (ours, theirs) in peaks.items()
-        if ours > theirs
-    ]
-    print(
-        f"\nOf {len(peaks)} corpus models, Keel's peak is higher on: {', '.join(over) or 'none'}."
-    )
+            growths[model] = (figures[_UNCACHED][4], figures[_LITERT][4])
+    print()
+    print(_compare_peaks("a model of one operator", peaks))
+    print(_compare_peaks("the process before it loads a model", growths))
     ratios = [ratio for folder in corpus.values() if (ratio := _workspace_over_live_peak(folder))]
     print(f"Workspace over live peak, geometric mean: {statistics.geometric_mean(ratios):.3f}")
     print("\n".join(_sharing(corpus)))

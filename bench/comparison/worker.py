@@ -41,6 +41,7 @@ class FirstRun:
     outputs: Arrays
     result_seconds: float  # From the start of loading to the end of the first run.
     anonymous_bytes: int  # Resident after that run.
+    idle_bytes: int  # Resident before loading.
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,7 @@ def _serve(pipe: Connection, name: str, folder: Path, settings: Settings) -> Non
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # The peers log as they load.
     try:
         inputs = numbered_arrays(folder, "input")
+        idle = _status_bytes("VmRSS")
         start = time.perf_counter()
         engine = ENGINES[name](folder, inputs, settings)
         loaded = time.perf_counter()
@@ -111,6 +113,7 @@ def _serve(pipe: Connection, name: str, folder: Path, settings: Settings) -> Non
                 engine.outputs(),
                 finished - start,
                 anonymous,
+                idle,
             )
         )
         while True:

@@ -177,6 +177,9 @@ size_t Frame::plan_bytes() const {
 size_t Frame::tensor_bytes() const {
   size_t total = 0;
   for (const auto& [id, held] : slots_) total += held.owned_bytes();
+  for (const auto& [begin, plans] : stages_) {
+    for (const auto& plan : plans) total += plan->tensor_bytes();
+  }
   return total;
 }
 

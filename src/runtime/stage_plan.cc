@@ -32,6 +32,12 @@ StagePlan::StagePlan(Stage stage, SlotFinder find_slot, const Resources& resourc
   buffers_.resize(graph.inputs.size() + graph.outputs.size());
 }
 
+size_t StagePlan::tensor_bytes() const {
+  size_t total = 0;
+  for (const Assignment& assignment : assignments_) total += assignment.next.owned_bytes();
+  return total;
+}
+
 bool StagePlan::fits() const {
   return std::ranges::all_of(reads_, [](const Read& read) {
     const Value& now = read.slot->value();

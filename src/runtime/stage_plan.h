@@ -22,6 +22,9 @@ class StagePlan {
   // Whether it can run before the inputs are set, and changes no state.
   bool is_self_contained() const { return reads_.empty() && assignments_.empty(); }
 
+  // Of the next values of variables.
+  size_t tensor_bytes() const;
+
   // Whether the slots hold what the stage was planned for.
   bool fits() const;
   // Whether the stage reads the one and writes the other, and they may have one buffer.

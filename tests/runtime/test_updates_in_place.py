@@ -1,4 +1,4 @@
-"""An output that is bound to the buffer of an input."""
+"""An output that is bound to the buffer of an input, and a variable that keeps its memory."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ import keel
 from support.builder import Graph
 from support.running import runner_for
 
-SHAPE = (4, 64, 32)
+SHAPE = (4, 256, 32)
 
 
 def write_row(g, cache):
@@ -34,12 +34,12 @@ def reversed_rows(g, cache):
 
 
 def shifted(g, cache):
-    rest = g.op("SLICE", [cache, g.ints(0, 0, 0), g.ints(3, 64, 32)])
-    return [g.op("CONCATENATION", [g.op("ABS", [g.input(g.random((1, 64, 32)))]), rest], axis=0)]
+    rest = g.op("SLICE", [cache, g.ints(0, 0, 0), g.ints(3, 256, 32)])
+    return [g.op("CONCATENATION", [g.op("ABS", [g.input(g.random((1, 256, 32)))]), rest], axis=0)]
 
 
 def broadcast_of_itself(g, cache):
-    return [g.op("ADD", [cache, g.op("SLICE", [cache, g.ints(0, 0, 0), g.ints(1, 64, 32)])])]
+    return [g.op("ADD", [cache, g.op("SLICE", [cache, g.ints(0, 0, 0), g.ints(1, 256, 32)])])]
 
 
 def two_results(g, cache):
@@ -50,13 +50,13 @@ def replaced_by_another_input(g, cache):
     return [g.input(g.random(SHAPE)), g.op("NEG", [cache])]
 
 
+BUILDERS = [kv_cache, read_afterwards, passed_through, reversed_rows, shifted, broadcast_of_itself,
+            two_results, replaced_by_another_input]  # fmt: skip
+
+
 @pytest.mark.parametrize("disabled", ["", "in-place", "elementwise-fusion"])
 @pytest.mark.parametrize("allocate", [keel.empty, np.empty])
-@pytest.mark.parametrize(
-    "build",
-    [kv_cache, read_afterwards, passed_through, reversed_rows, shifted, broadcast_of_itself,
-     two_results, replaced_by_another_input],
-)  # fmt: skip
+@pytest.mark.parametrize("build", BUILDERS)
 def test_each_run_replaces_the_input(build, allocate, disabled):
     g = Graph()
     content = g.build(build(g, g.input(g.random(SHAPE))))
@@ -91,3 +91,43 @@ def test_a_kv_cache_is_not_copied(disabled, copies):
     runner.bind({0: buffer}, {0: buffer})
     runner.invoke()
     assert (runner.memory().tensor_bytes - before) // buffer.nbytes == copies
+
+
+def with_variable(build):
+    """The first result is assigned to a variable, and the others are the outputs."""
+    g = Graph()
+
+    def handle(graph):
+        return graph.op("VAR_HANDLE", [], dtype="resource", shared_name="cache")
+
+    first = g.subgraph()
+    first.op("ASSIGN_VARIABLE", [handle(first), first.const(g.random(SHAPE))], outputs=[])
+    g.op("CALL_ONCE", [], outputs=[], init_subgraph_index=first)
+    cache = g.op("READ_VARIABLE", [handle(g)], SHAPE, dtype="float32")
+    before = g.op("SUM", [cache, g.ints(0)])
+    updated, *others = build(g, cache)
+    g.op("ASSIGN_VARIABLE", [handle(g), updated], outputs=[])
+    return g.build([before, *others]), g.feeds
+
+
+@pytest.mark.parametrize("build", BUILDERS)
+def test_a_variable_has_the_same_values_in_place(build):
+    content, feeds = with_variable(build)
+    runner = runner_for(content, threads=2)
+    apart = runner_for(content, disabled_optimizations="in-place")
+    for step in range(1, 4):
+        inputs = [feed * step for feed in feeds]
+        for got, wanted in zip(runner.run(inputs), apart.run(inputs), strict=True):
+            np.testing.assert_array_equal(got, wanted)
+
+
+@pytest.mark.parametrize(("build", "saved"), [(kv_cache, 1), (read_afterwards, 0)])
+def test_a_kv_cache_in_a_variable_is_not_copied(build, saved):
+    content, feeds = with_variable(build)
+
+    def tensor_bytes(disabled):
+        runner = runner_for(content, disabled_optimizations=disabled)
+        runner.run(feeds)
+        return runner.memory().tensor_bytes
+
+    assert tensor_bytes("in-place") - tensor_bytes("") == saved * 4 * np.prod(SHAPE)
