@@ -28,7 +28,7 @@ def test_operators_match_by_name_and_noise_is_no_change(keel_json, saved):
     after = saved("after.json", {2: 3.0, 4: 1.015, 5: 0.5, 7: None}, reorder=True)
     result = keel_json("diff", saved("before.json", {}), after)
     assert result["matched"] == 9
-    assert [(c["name"], c["delta_ms"], c["after"] is None) for c in result["changes"]] == [
+    assert [(c["name"], c["delta_ms"], c["after_kernel"] is None) for c in result["changes"]] == [
         ("net/layer_1/dense", 2.0, False),
         ("net/layer_3/tanh", -1.0, True),
         ("net/layer_2/tanh", -0.5, False),

@@ -135,7 +135,7 @@ def test_bench(keel_json, gather):
     assert 0 < latency["min"] <= latency["p50"] <= latency["p90"] <= latency["p99"]
     assert (result["runs"], result["threads"]) == (7, 2)
     assert result["load_ms"] > 0 and result["first_run_ms"] > 0
-    assert 1e6 < result["peak_rss_bytes"] < 1e9
+    assert 1e6 < result["peak_memory_bytes"] < 1e9
 
 
 def test_bench_takes_the_flags_of_benchmark_model(run_keel, keel_json, gather, save):

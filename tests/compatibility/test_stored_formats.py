@@ -22,7 +22,7 @@ def open_copy(run_keel, tmp_path):
 
 def test_weight_cache_1(open_copy):
     (file,) = open_copy("cache", "verify", "--cache-dir", "weights-1")["files"]
-    assert (file["version"], file["entries"], file["damaged"]) == (1, 2, False)
+    assert (file["version"], file["entry_count"], file["damaged"]) == (1, 2, False)
 
 
 def test_verdict_1(open_copy):

@@ -22,12 +22,12 @@ struct Benchmark {
   double first_run_ms = 0;
   size_t runs = 0;
   Statistics latency_ms;
-  size_t peak_rss_bytes = 0;
+  size_t peak_memory_bytes = 0;
   int32_t threads = 0;
   keel_memory_usage memory{};
 };
 
-size_t peak_rss_bytes() {
+size_t peak_memory_bytes() {
   // Linux's getrusage also counts the parent's memory from before exec, so it comes second.
   if (const std::string path = "/proc/self/status"; path_exists(path)) {
     const std::string status = read_file(path);
@@ -67,7 +67,7 @@ Json describe(const Benchmark& benchmark) {
                        {"first_run_ms", benchmark.first_run_ms},
                        {"runs", benchmark.runs},
                        {"latency_ms", to_json(benchmark.latency_ms)},
-                       {"peak_rss_bytes", benchmark.peak_rss_bytes},
+                       {"peak_memory_bytes", benchmark.peak_memory_bytes},
                        {"threads", benchmark.threads},
                        {"memory", to_json(benchmark.memory)}});
 }
@@ -77,7 +77,7 @@ void print(const Benchmark& benchmark) {
   fmt::print("first run  {}\n", format_duration(benchmark.first_run_ms));
   fmt::print("latency    {} ({} on {})\n", describe_latency(benchmark.latency_ms),
              counted(benchmark.runs, "run"), counted(benchmark.threads, "thread"));
-  fmt::print("memory     {} at the peak; {}\n", format_bytes(benchmark.peak_rss_bytes),
+  fmt::print("memory     {} at the peak; {}\n", format_bytes(benchmark.peak_memory_bytes),
              describe_memory(benchmark.memory));
 }
 
@@ -97,7 +97,7 @@ ExitStatus bench(const Arguments& given) {
   const std::vector<double> times = time_runs(session, arguments);
   benchmark.runs = times.size();
   benchmark.latency_ms = statistics_of(times);
-  benchmark.peak_rss_bytes = peak_rss_bytes();
+  benchmark.peak_memory_bytes = peak_memory_bytes();
   benchmark.threads = session.runner().threads();
   benchmark.memory = session.runner().memory();
 

@@ -36,7 +36,7 @@ std::string local_time(std::time_t seconds) {
 Json to_json(const CacheFile& file) {
   return Json::object({{"name", file.name},
                        {"bytes", file.info.bytes},
-                       {"entries", file.info.entry_count},
+                       {"entry_count", file.info.entry_count},
                        {"last_used", file.info.last_used},
                        {"version", file.info.version},
                        {"damaged", file.info.is_damaged}});
@@ -54,7 +54,8 @@ ExitStatus cache(const Arguments& arguments) {
   const auto damaged =
       std::ranges::count_if(files, [](const CacheFile& file) { return file.info.is_damaged; });
   if (arguments.flag("--json")) {
-    Json::object({{"files", Json::array(files, to_json)}, {"bytes", bytes}, {"damaged", damaged}})
+    Json::object(
+        {{"files", Json::array(files, to_json)}, {"bytes", bytes}, {"damaged_count", damaged}})
         .print();
   } else {
     fmt::print("{}{}, {}{}\n", action == kClear ? "Removed " : "", counted(files.size(), "file"),

@@ -57,8 +57,8 @@ Arguments second_side(const Arguments& first) {
 
 Json describe(const ComparedTensor& tensor) {
   Json entry = Json::object({{"name", tensor.name},
-                             {"first", tensor.first_type},
-                             {"second", tensor.second_type},
+                             {"first_type", tensor.first_type},
+                             {"second_type", tensor.second_type},
                              {"equal", !tensor.differs()},
                              {"nan_in_first", tensor.is_nan_in_first},
                              {"nan_in_second", tensor.is_nan_in_second}});

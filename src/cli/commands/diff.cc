@@ -41,8 +41,8 @@ Json describe_change(const OperatorChange& change) {
       .set("index", change.id.index)
       .set("type", change.type)
       .set("name", change.name)
-      .set("before", change.before.empty() ? Json() : Json(change.before))
-      .set("after", change.after.empty() ? Json() : Json(change.after));
+      .set("before_kernel", change.before.empty() ? Json() : Json(change.before))
+      .set("after_kernel", change.after.empty() ? Json() : Json(change.after));
   return entry;
 }
 
@@ -60,7 +60,7 @@ void print_diff(const ProfileDiff& diff, size_t rows) {
              format_duration(total.noise_ms));
   fmt::print("{} matched; {} changed by more than noise, came or went.\n",
              counted(diff.matched, "operator"), diff.changes.size());
-  for (const std::string& caveat : diff.caveats) fmt::print("{}\n", printable(caveat));
+  for (const std::string& warning : diff.warnings) fmt::print("{}\n", printable(warning));
   Table table({">change", ">before", ">after", ">noise", ">operator", "type", "name", "kernel"});
   for (size_t i = 0; i < diff.changes.size() && (rows == 0 || i < rows); ++i) {
     const OperatorChange& change = diff.changes[i];
@@ -84,7 +84,7 @@ ExitStatus diff(const Arguments& arguments) {
     Json::object({{"total", describe(total)},
                   {"budget_ms", budget},
                   {"over_budget", is_over},
-                  {"caveats", Json::array(result.caveats)},
+                  {"warnings", Json::array(result.warnings)},
                   {"matched", result.matched},
                   {"changes", Json::array(result.changes, describe_change)}})
         .print();

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "src/cli/base/files.h"
@@ -53,6 +54,23 @@ void visit_samples(const Arguments& arguments, const Labels& labels,
   });
 }
 
+// Only the flags that were given count, by name. A release that adds one can then still resume and
+// merge what earlier ones stored.
+std::string result_settings(const Arguments& arguments) {
+  std::set<std::string> flags(std::begin(kResultFlags), std::end(kResultFlags));
+  flags.emplace("--scores");
+  for (const OptionGroup& group : {input_options(), media_options()}) {
+    for (const Option& option : group.options) flags.emplace(split(option.names, ',')[0]);
+  }
+  std::string settings;
+  for (const std::string& flag : flags) {
+    for (const std::string& value : arguments.all(flag)) {
+      settings += fmt::format("{}={}\n", flag, value);
+    }
+  }
+  return settings;
+}
+
 // Reads through the data once, so that a wrong label is reported before any work is done.
 Evaluation survey(const Model& model, const Arguments& arguments, const Labels& labels,
                   Shard shard) {
@@ -61,13 +79,7 @@ Evaluation survey(const Model& model, const Arguments& arguments, const Labels& 
     hash = XXH3_64bits_withSeed(bytes.data(), bytes.size(), hash);
   };
   absorb({model.info().content.data, model.info().content.size});
-  for (const char* flag : kResultFlags) absorb(join(arguments.all(flag), "\n"));
-  absorb(join(arguments.all("--scores"), "\n"));
-  for (const OptionGroup& group : {input_options(), media_options()}) {
-    for (const Option& option : group.options) {
-      absorb(join(arguments.all(split(option.names, ',')[0]), "\n"));
-    }
-  }
+  absorb(result_settings(arguments));
   Evaluation evaluation{.model = arguments.text("MODEL"),
                         .data = arguments.text("DATA"),
                         .shard_count = shard.count,

@@ -80,20 +80,21 @@ TimeChange change_of(SavedTime before, SavedTime after) {
   return {before.ms, after.ms, before.noise_ms + after.noise_ms};
 }
 
-std::vector<std::string> find_caveats(const SavedProfile& before, const SavedProfile& after) {
+std::vector<std::string> find_warnings(const SavedProfile& before, const SavedProfile& after) {
   constexpr int64_t kFewRuns = 5;
-  std::vector<std::string> caveats;
+  std::vector<std::string> warnings;
   if (before.threads != after.threads) {
-    caveats.push_back(fmt::format("The threads differ: {} and {}.", before.threads, after.threads));
+    warnings.push_back(
+        fmt::format("The threads differ: {} and {}.", before.threads, after.threads));
   }
   if (!before.cpu.empty() && !after.cpu.empty() && before.cpu != after.cpu) {
-    caveats.push_back(fmt::format("The CPUs differ: {} and {}.", before.cpu, after.cpu));
+    warnings.push_back(fmt::format("The CPUs differ: {} and {}.", before.cpu, after.cpu));
   }
   if (std::min(before.runs, after.runs) < kFewRuns) {
-    caveats.push_back(
+    warnings.push_back(
         fmt::format("A profile has under {} runs, too few to know its noise.", kFewRuns));
   }
-  return caveats;
+  return warnings;
 }
 
 }  // namespace
@@ -102,7 +103,7 @@ ProfileDiff diff_profiles(const std::string& before_path, const std::string& aft
   SavedProfile before = load_profile(before_path);
   const SavedProfile after = load_profile(after_path);
   ProfileDiff diff{.total = change_of(before.total, after.total),
-                   .caveats = find_caveats(before, after)};
+                   .warnings = find_warnings(before, after)};
   for (const auto& [key, op] : after.operators) {
     const auto earlier = before.operators.extract(key);
     const OperatorChange change{

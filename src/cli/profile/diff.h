@@ -35,7 +35,7 @@ struct ProfileDiff {
   // Those that changed by more than their noise, came or went, with the largest change first.
   std::vector<OperatorChange> changes;
   // Differences in how the two were measured.
-  std::vector<std::string> caveats;
+  std::vector<std::string> warnings;
 };
 
 // Operators match by subgraph, type and name, so a profile of an edited model compares too.

@@ -52,7 +52,7 @@ Runner make_runner(const Model& model, const Arguments& arguments,
 OptionGroup runner_options() {
   return {"Running",
           {{"--signature", "KEY", "The signature to run (default: subgraph 0)"},
-           {"--threads", "N", "Threads for one run (default: the cores, up to four)"},
+           {"--threads", "N", "Threads for one run (default: the cores, up to four; eval: 1)"},
            {"--kernels", "KIND",
             "auto: the fastest for each operator (default)\n"
             "xnnpack: Keel's own only where XNNPACK cannot serve\n"
@@ -66,7 +66,7 @@ OptionGroup runner_options() {
            {"--disable", "NAME,...", disable_help(), true},
            {"--instruction-set", "NAME", "Use none above sse2, sse4, avx, avx2, avx512 or neon"},
            {"--timeout", "SECONDS", "Fail a run that takes longer"},
-           {"--memory-limit", "SIZE", "Fail if intermediate tensors need more, such as 64M"},
+           {"--memory-limit", "SIZE", "Fail if tensors or variables need more, such as 64M"},
            {"--cache-dir", "DIR", "Where to keep packed weights and tuning records"},
            {"--cache-budget", "SIZE", "The most that the cache may hold (default: 2G)"}}};
 }
