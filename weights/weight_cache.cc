@@ -17,12 +17,43 @@ Weights Weights::adopt(Buffer buffer) {
   return {{owner, owner->data()}, owner->size()};
 }
 
+namespace {
+
+struct Totals {
+  std::atomic<size_t> bytes = 0;
+  std::atomic<size_t> mapped_bytes = 0;
+};
+
+// Counts an entry in the totals for as long as anyone uses it, which may be longer than the cache.
+class Counted {
+ public:
+  Counted(Weights weights, bool is_mapped, std::shared_ptr<Totals> totals)
+      : weights_(std::move(weights)),
+        mapped_bytes_(is_mapped ? weights_.bytes : 0),
+        totals_(std::move(totals)) {
+    totals_->bytes += weights_.bytes;
+    totals_->mapped_bytes += mapped_bytes_;
+  }
+  ~Counted() {
+    totals_->bytes -= weights_.bytes;
+    totals_->mapped_bytes -= mapped_bytes_;
+  }
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+
+ private:
+  Weights weights_;
+  size_t mapped_bytes_;
+  std::shared_ptr<Totals> totals_;
+};
+
+}  // namespace
+
 struct WeightCache::Store {
   struct Entry {
     std::weak_ptr<const std::byte> memory;
     std::shared_ptr<const std::byte> kept;
     size_t bytes = 0;
-    bool is_mapped = false;
   };
 
   Weights find(const Digest& key) {
@@ -58,11 +89,14 @@ struct WeightCache::Store {
       std::erase_if(entries, [](const auto& item) { return item.second.memory.expired(); });
       next_sweep = 2 * entries.size() + 1;
     }
-    entries[key] = {weights.memory, keep ? weights.memory : nullptr, weights.bytes, is_mapped};
-    return weights;
+    std::shared_ptr<const std::byte> memory(std::make_shared<Counted>(weights, is_mapped, totals),
+                                            weights.data());
+    entries[key] = {memory, keep ? memory : nullptr, weights.bytes};
+    return {std::move(memory), weights.bytes};
   }
 
-  mutable std::mutex mutex;
+  std::mutex mutex;
+  std::shared_ptr<Totals> totals = std::make_shared<Totals>();
   std::unordered_map<Digest, Entry, Digest::Hash> entries;
   size_t next_sweep = 0;
   std::unique_ptr<DiskCache> disk;
@@ -117,14 +151,7 @@ Weights WeightCache::find_or_create(const Digest& key, Kind kind, size_t bytes,
 }
 
 WeightCache::Usage WeightCache::usage() const {
-  const std::scoped_lock lock(store_->mutex);
-  Usage usage;
-  for (const auto& [key, entry] : store_->entries) {
-    if (entry.memory.expired()) continue;
-    usage.bytes += entry.bytes;
-    if (entry.is_mapped) usage.mapped_bytes += entry.bytes;
-  }
-  return usage;
+  return {store_->totals->bytes, store_->totals->mapped_bytes};
 }
 
 }  // namespace keel::core

@@ -19,9 +19,18 @@ Frame::Frame(Executor& executor, int32_t subgraph)
       graph_(source_.graph),
       taps_(find_taps(executor, graph_)),
       liveness_(graph_, values_of(taps_), executor.resources().optimizations.enabled("dead-code")),
-      cutter_(executor.resources().model.file(), graph_, liveness_) {
-  for (const ValueId id : graph_.inputs) inputs_.push_back(&slot(id));
-  for (const ValueId id : graph_.outputs) outputs_.push_back(&value(id));
+      cutter_(executor.resources().model.file(), graph_, liveness_),
+      is_input_(graph_.values.size()),
+      is_result_(graph_.values.size()) {
+  for (const ValueId id : graph_.inputs) {
+    inputs_.push_back(&slot(id));
+    is_input_[index_of(id)] = true;
+  }
+  for (const ValueId id : graph_.outputs) {
+    outputs_.push_back(&value(id));
+    is_result_[index_of(id)] = true;
+  }
+  for (const Tap& tap : taps_) is_result_[index_of(tap.value)] = true;
 }
 
 // A tensor that is written twice, or lies in a composite used twice, is tapped at its last value.
@@ -59,17 +68,14 @@ const Value& Frame::value(ValueId id) {
 
 Slot* Frame::output_slot(size_t index) {
   const ValueId id = graph_.outputs[index];
-  const bool is_computed = !graph_[id].is_constant() && std::ranges::count(graph_.inputs, id) == 0;
+  const bool is_computed = !graph_[id].is_constant() && !is_input_[index_of(id)];
   return is_computed ? &slot(id) : nullptr;
 }
 
-bool Frame::can_update_in_place(size_t input, const Slot& output) {
-  const ValueId id = graph_.inputs[input];
-  const bool is_read_afterwards = std::ranges::count(graph_.outputs, id) != 0 ||
-                                  std::ranges::count(taps_, id, &Tap::value) != 0;
-  if (is_read_afterwards || !executor_.resources().optimizations.enabled("in-place")) return false;
+const StagePlan* Frame::plan_for_updates_in_place() {
+  if (!executor_.resources().optimizations.enabled("in-place")) return nullptr;
   const StagePlan& plan = stage(0);
-  return plan.end() == graph_.nodes.size() && plan.can_share_buffer(*inputs_[input], output);
+  return plan.end() == graph_.nodes.size() ? &plan : nullptr;
 }
 
 void Frame::run() {

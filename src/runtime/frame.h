@@ -27,8 +27,10 @@ class Frame {
   Slot* output_slot(size_t index);
   bool passes_through(size_t index) const { return graph_.outputs[index] == graph_.inputs[index]; }
 
-  // Whether a run may write the output over the input, at the inputs' present shapes.
-  bool can_update_in_place(size_t input, const Slot& output);
+  bool is_read_after_run(size_t input) const { return is_result_[index_of(graph_.inputs[input])]; }
+  // The plan for the inputs' present shapes, which says whether an output may be written over an
+  // input. Null if none may.
+  const StagePlan* plan_for_updates_in_place();
 
   void run();
   // Plans as far as is possible without the inputs' data, and says whether that is the end.
@@ -59,6 +61,8 @@ class Frame {
   std::vector<Tap> taps_;
   Liveness liveness_;
   StageCutter cutter_;
+  std::vector<bool> is_input_;   // By value.
+  std::vector<bool> is_result_;  // By value: an output, or tapped.
   std::unordered_map<ValueId, Slot> slots_;
   std::vector<Slot*> inputs_;
   std::vector<const Value*> outputs_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <unordered_map>
 
 namespace keel::core {
@@ -223,14 +224,16 @@ void Ports::bind(std::span<const keel_binding> bindings) {
   }
 }
 
-bool Ports::is_overwritten_too_soon(size_t input) const {
-  const auto found = bound_outputs_.find(inputs_[input].bound.data());
-  if (found == bound_outputs_.end()) return false;
-  const Slot* output = outputs_[found->second].slot;
-  return output == nullptr || !frame_.can_update_in_place(input, *output);
-}
-
 void Ports::before_run() {
+  std::optional<const StagePlan*> plan;
+  const auto is_overwritten_too_soon = [&](size_t input) {
+    const auto found = bound_outputs_.find(inputs_[input].bound.data());
+    if (found == bound_outputs_.end()) return false;
+    const Slot* output = outputs_[found->second].slot;
+    if (output == nullptr || frame_.is_read_after_run(input)) return true;
+    if (!plan) plan = frame_.plan_for_updates_in_place();
+    return *plan == nullptr || !(*plan)->can_share_buffer(*inputs_[input].slot, *output);
+  };
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const Port& input = inputs_[i];
     if (!input.bound.empty()) {

@@ -59,7 +59,6 @@ class Ports {
   }
   const Port& port(Side side, size_t index) const;
   Port& input_port(size_t index);
-  bool is_overwritten_too_soon(size_t input) const;
   void require_capacity(Side side, size_t index, size_t capacity) const;
 
   const Model& model_;

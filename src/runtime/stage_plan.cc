@@ -8,22 +8,48 @@ namespace {
 // Exchanging buffers makes the plan bind again, which costs more than copying a small one.
 constexpr size_t kLargestCopiedVariable = size_t{64} << 10;
 
+// The operand of each large DYNAMIC_UPDATE_SLICE, by its result.
+using SliceUpdates = std::unordered_map<ValueId, ValueId>;
+
+SliceUpdates find_slice_updates(const Graph& graph) {
+  SliceUpdates updates;
+  for (const Node& node : graph.nodes) {
+    if (node.op == Op::DYNAMIC_UPDATE_SLICE &&
+        graph[node.outputs[0]].bytes() > kLargestCopiedVariable) {
+      updates.emplace(node.outputs[0], node.inputs[0]);
+    }
+  }
+  return updates;
+}
+
 }  // namespace
 
 StagePlan::StagePlan(Stage stage, SlotFinder find_slot, const Resources& resources)
     : end_(stage.end), plan_(std::move(stage.graph), std::move(stage.folded), resources) {
   for (Stage::Read& read : stage.reads) {
-    reads_.push_back(
-        {find_slot(read.port), read.port.source == ValueId::kNone, std::move(read.expected)});
+    const Slot* slot = find_slot(read.port);
+    if (!read.expected.is_constant()) input_of_.emplace(slot, input_of_.size());
+    reads_.push_back({slot, read.port.source == ValueId::kNone, std::move(read.expected)});
   }
   const Graph& graph = plan_.graph();
-  const bool updates_in_place = resources.optimizations.enabled("in-place");
+  const auto updated =
+      resources.optimizations.enabled("in-place") ? find_slice_updates(graph) : SliceUpdates();
+  // Any other result could leave the variable with something that it never holds, if the run
+  // failed.
+  const auto stays_in_place = [&](const Slot* variable, size_t output) {
+    const auto input = input_of_.find(variable);
+    const auto update = updated.find(graph.outputs[output]);
+    return input != input_of_.end() && update != updated.end() &&
+           update->second == graph.inputs[input->second] &&
+           plan_.can_share_buffer(input->second, output);
+  };
   assignments_.reserve(stage.writes.size());  // So that they never move.
   for (size_t i = 0; i < stage.writes.size(); ++i) {
     const Port port = stage.writes[i];
     Slot* slot = find_slot(port);
-    if (port.source != ValueId::kNone || (updates_in_place && is_slice_update(slot, i))) {
+    if (port.source != ValueId::kNone || stays_in_place(slot, i)) {
       writes_.push_back(slot);
+      output_of_.emplace(slot, i);
     } else {
       assignments_.push_back({port.variable, Slot({.type = graph[graph.outputs[i]].type})});
       writes_.push_back(&assignments_.back().next);
@@ -48,34 +74,11 @@ bool StagePlan::fits() const {
   });
 }
 
-std::optional<size_t> StagePlan::input_from(const Slot* slot) const {
-  size_t input = 0;
-  for (const Read& each : reads_) {
-    if (each.expected.is_constant()) continue;
-    if (each.slot == slot) return input;
-    ++input;
-  }
-  return std::nullopt;
-}
-
 bool StagePlan::can_share_buffer(const Slot& read, const Slot& written) const {
-  const std::optional<size_t> input = input_from(&read);
-  const auto output = std::ranges::find(writes_, &written);
-  return input && output != writes_.end() &&
-         plan_.can_share_buffer(*input, output - writes_.begin());
-}
-
-// Any other result could leave the variable with something that it never holds, if the run failed.
-bool StagePlan::is_slice_update(const Slot* variable, size_t output) const {
-  const Graph& graph = plan_.graph();
-  const ValueId result = graph.outputs[output];
-  if (graph[result].bytes() <= kLargestCopiedVariable) return false;
-  const std::optional<size_t> input = input_from(variable);
-  return input && plan_.can_share_buffer(*input, output) &&
-         std::ranges::any_of(graph.nodes, [&](const Node& node) {
-           return node.op == Op::DYNAMIC_UPDATE_SLICE && node.outputs[0] == result &&
-                  node.inputs[0] == graph.inputs[*input];
-         });
+  const auto input = input_of_.find(&read);
+  const auto output = output_of_.find(&written);
+  return input != input_of_.end() && output != output_of_.end() &&
+         plan_.can_share_buffer(input->second, output->second);
 }
 
 void StagePlan::bind(const Resources& resources) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "src/runtime/plan.h"
@@ -46,16 +46,14 @@ class StagePlan {
     Slot next;
   };
 
-  // Which input of the plan the slot gives.
-  std::optional<size_t> input_from(const Slot* slot) const;
-  // Whether the output is the variable with a slice replaced, and may take its memory.
-  bool is_slice_update(const Slot* variable, size_t output) const;
-
   size_t end_;
   Plan plan_;
   std::vector<Read> reads_;
   std::vector<Assignment> assignments_;
   std::vector<Slot*> writes_;  // One for each output of the plan.
+  // Which of the plan's inputs or outputs a slot is.
+  std::unordered_map<const Slot*, size_t> input_of_;
+  std::unordered_map<const Slot*, size_t> output_of_;
   std::vector<std::byte*> buffers_;
 };
 

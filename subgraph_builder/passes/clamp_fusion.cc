@@ -35,6 +35,9 @@ void fuse_clamps(Graph& graph, const PassContext& /*context*/) {
   const UseDef uses(graph);
   for (Node& node : graph.nodes) {
     if (!takes_activation(node.op)) continue;
+    // Elementwise operators ignore the scale of wider integers, and products do not.
+    const Value& result = graph[node.outputs[0]];
+    if (result.is_quantized() && !kQuantizedTypes.contains(result.type)) continue;
     for (uint32_t next = uses.sole_consumer(node.outputs[0]); next != UseDef::kNoNode;
          next = uses.sole_consumer(node.outputs[0])) {
       Node& clamp = graph.nodes[next];

@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kLargestGrowth = 16;
 constexpr size_t kAlwaysWorthFolding = size_t{4} << 20;
 constexpr size_t kBaseBudget = size_t{256} << 20;
-// Asking the cache what it holds takes a while, so a stage that folds less than this does not.
+// A stage may fold this much whatever others hold, which is enough for its shapes.
 constexpr size_t kNegligible = size_t{4} << 10;
 // Shape arithmetic is not worth a cache entry, and is best known by its content.
 constexpr size_t kLargestUncached = 256;
@@ -25,8 +25,9 @@ constexpr size_t kLargestUncached = 256;
 Digest recipe(const Graph& graph, const Node& node) {
   Digest digest = digest_of("fold", node.op, node.activation.min, node.activation.max);
   if (node.attributes != Attributes{}) {
-    digest = node.origins.empty() ? digest.with(graph[node.outputs[0]].source)
-                                  : digest.with(node.origins.front());
+    // The nodes that expand a composite's constants all have its origin.
+    digest = digest.with(graph[node.outputs[0]].source);
+    if (!node.origins.empty()) digest = digest.with(node.origins.front());
   }
   for (const ValueId id : node.inputs) {
     digest = digest.with(id == ValueId::kNone ? Digest{} : fingerprint(graph[id]));

@@ -103,6 +103,14 @@ xnn_status create_runtime(xnn_subgraph_t subgraph, xnn_weights_cache_t cache,
   return status;
 }
 
+void delete_runtime(xnn_runtime_t runtime, xnn_runtime_t newer) {
+  if (newer != nullptr) {
+    newer->next_workspace_user = runtime->next_workspace_user;
+    runtime->next_workspace_user = std::exchange(runtime->workspace->first_user, runtime);
+  }
+  xnn_delete_runtime(runtime);
+}
+
 xnn_status reshape(xnn_runtime_t runtime) {
   for (size_t node = 0; node < runtime->num_ops; ++node) {
     xnn_operator_data& data = runtime->opdata[node];

@@ -29,6 +29,9 @@ xnn_status create_runtime(xnn_subgraph_t subgraph, xnn_weights_cache_t cache,
                           xnn_workspace_t workspace, pthreadpool_t pool,
                           FunctionRef<void(uint32_t)> before_node, xnn_runtime_t* runtime);
 
+// xnn_delete_runtime in constant time. `newer` is the workspace's next newer runtime, or null.
+void delete_runtime(xnn_runtime_t runtime, xnn_runtime_t newer);
+
 // xnn_reshape_runtime for a runtime without memory, except that it survives a failed allocation.
 // The runtime is then still without memory, and does not hinder the growth of its workspace.
 xnn_status reshape(xnn_runtime_t runtime);

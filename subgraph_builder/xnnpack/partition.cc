@@ -27,10 +27,7 @@ struct XnnPartition::Runtime {
     LoweredNode lowered;
   };
 
-  explicit Runtime(WeightCache& weights) : provider(weights) {}
-  ~Runtime() { xnn_delete_runtime(handle); }
-  Runtime(const Runtime&) = delete;
-  Runtime& operator=(const Runtime&) = delete;
+  Runtime(WeightCache& weights, XnnWorkspace& workspace) : provider(weights), user(workspace) {}
 
   void lower(std::span<const Member> members, SubgraphWriter& writer) {
     uint32_t first_id = 0;
@@ -70,7 +67,8 @@ struct XnnPartition::Runtime {
   }
 
   WeightsProvider provider;
-  xnn_runtime_t handle = nullptr;
+  XnnWorkspace::User user;
+  xnn_runtime_t& handle = user.runtime();
   std::vector<Span> spans;  // By member.
   std::vector<xnn_external_value> externals;
   std::vector<uint32_t> operand_indices;  // By external.
@@ -91,7 +89,7 @@ std::unique_ptr<XnnPartition> XnnPartition::build(std::span<const Member> member
   for (const Member& member : members)
     operand_count += member.node.input_count() + member.node.output_count();
   try {
-    auto runtime = std::make_unique<Runtime>(weights);
+    auto runtime = std::make_unique<Runtime>(weights, workspace);
     SubgraphWriter writer(operand_count);
     runtime->lower(members, writer);
     runtime->create(writer, workspace.handle(), pool);

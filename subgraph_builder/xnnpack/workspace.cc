@@ -5,6 +5,17 @@
 
 namespace keel::core {
 
+XnnWorkspace::User::User(XnnWorkspace& workspace)
+    : users_(workspace.users_), position_(users_.insert(users_.begin(), nullptr)) {}
+
+XnnWorkspace::User::~User() {
+  if (runtime() != nullptr) {
+    xnn_internals::delete_runtime(runtime(),
+                                  position_ == users_.begin() ? nullptr : *std::prev(position_));
+  }
+  users_.erase(position_);
+}
+
 XnnWorkspace::~XnnWorkspace() {
   if (handle_ != nullptr) xnn_release_workspace(handle_);
 }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <list>
 
+struct xnn_runtime;
 struct xnn_workspace;
 
 namespace keel::core {
@@ -11,6 +13,21 @@ namespace keel::core {
 // the owner serialises every use of it and of its partitions.
 class XnnWorkspace {
  public:
+  // Owns a runtime of this workspace. It must be made just before the runtime is created.
+  class User {
+   public:
+    explicit User(XnnWorkspace& workspace);
+    ~User();
+    User(const User&) = delete;
+    User& operator=(const User&) = delete;
+
+    xnn_runtime*& runtime() const { return *position_; }
+
+   private:
+    std::list<xnn_runtime*>& users_;
+    std::list<xnn_runtime*>::iterator position_;
+  };
+
   XnnWorkspace() = default;
   ~XnnWorkspace();
   XnnWorkspace(const XnnWorkspace&) = delete;
@@ -24,6 +41,8 @@ class XnnWorkspace {
 
  private:
   xnn_workspace* handle_ = nullptr;
+  // Newest first, like XNNPACK's own list, which it would search for each runtime that goes.
+  std::list<xnn_runtime*> users_;
 };
 
 }  // namespace keel::core

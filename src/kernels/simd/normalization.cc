@@ -106,7 +106,13 @@ void l2_row(const float* input, int64_t depth, float* output) {
     squares = hn::Add(squares, hn::Mul(x, x));
   });
   const double norm = std::max(std::sqrt(hn::ReduceSum(doubles, squares)), kLeastL2Norm);
-  shift_and_scale(input, depth, 0, static_cast<float>(1 / norm), output);
+  constexpr double kLargeNorm = 0x1p64;
+  if (norm > kLargeNorm) {  // Its reciprocal could be denormal, and so flushed.
+    shift_and_scale(input, depth, 0, static_cast<float>(1 / kLargeNorm), output);
+    shift_and_scale(output, depth, 0, static_cast<float>(kLargeNorm / norm), output);
+  } else {
+    shift_and_scale(input, depth, 0, static_cast<float>(1 / norm), output);
+  }
 }
 
 void normalize_rows(Op op, float beta, const RowBatch& batch) {

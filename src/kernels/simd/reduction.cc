@@ -113,8 +113,8 @@ Kernel arg_extreme(const KernelRequest& node) {
   const Value& input = node.input(0);
   const SlabSearch search = find_slab_search(node.op(), input.type);
   const ReductionLoop loop(input.shape, reduced_axes(node));
-  if (search == nullptr || input.scale() <= 0 ||
-      loop.length() > std::numeric_limits<int32_t>::max())
+  const bool keeps_order = !input.is_quantized() || (input.is_per_tensor() && input.scale() > 0);
+  if (search == nullptr || !keeps_order || loop.length() > std::numeric_limits<int32_t>::max())
     return {};
   const size_t bytes = element_bytes(input.type);
   const bool is_wide = node.output().type == DType::kInt64;
