@@ -81,4 +81,6 @@ def _python_entity(name, entity):
 def python_names():
     for name in keel.__all__:
         yield from _python_entity(f"keel.{name}", getattr(keel, name))
-    yield from _python_entity("keel.litert.Interpreter", litert.Interpreter)
+    yield from _python_entity("keel.__version__", keel.__version__)
+    for name in litert.__all__:
+        yield from _python_entity(f"keel.litert.{name}", getattr(litert, name))

@@ -7,6 +7,7 @@ import pytest
 
 import keel
 from support.corpus import ROOT
+from support.workbench import add_references_and_a_broken_file, furnish
 
 SAMPLES = ROOT / "tests" / "data" / "formats"
 PRODUCT = "FULLY_CONNECTED(float32[1,6,6,4], const float32[3,144]) -> float32[1,3]"
@@ -42,6 +43,22 @@ def test_evaluation_1(open_copy):
     stored = json.loads((SAMPLES / "evaluation-1.json").read_text())
     merged = open_copy("merge", "evaluation-1.json")
     assert {key: merged[key] for key in stored} == stored
+
+
+def test_evaluation_1_resumes_as_a_checkpoint(run_keel, tmp_path):
+    add_references_and_a_broken_file(furnish(tmp_path))
+    for name in ("model.tflite", "evaluation-1.json"):
+        shutil.copy(SAMPLES / name, tmp_path)
+    flags = ["--references", "references", "--checkpoint", "evaluation-1.json", "--json"]
+    done = run_keel("eval", "model.tflite", "photos", *flags, cwd=tmp_path)
+    assert "resuming after 7 of 7 files" in done.stderr
+    stored = json.loads((SAMPLES / "evaluation-1.json").read_text())
+    assert {key: json.loads(done.stdout)[key] for key in stored} == stored
+
+
+def test_matrix_1(open_copy):
+    report = open_copy("check", "model.tflite", "--matrix", "matrix-1.json")
+    assert report["counts"]["delegated"] == report["operator_count"]
 
 
 def test_tuning_records_and_trials_1(tmp_path):

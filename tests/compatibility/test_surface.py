@@ -8,26 +8,47 @@ from pathlib import Path
 import pytest
 
 from compatibility import surface
+from support.builder import Graph
 from support.corpus import ROOT
-from support.workbench import furnish
+from support.workbench import add_references_and_a_broken_file, furnish
 
 PINNED = Path(__file__).with_name("surface.txt")
 
 # Each writes COMMAND.json, which later ones may read.
 JSON_COMMANDS = [
     "run model.tflite --input cat.jpg --tensor block_3/Relu --output-dir out --cache-dir cache",
-    "bench model.tflite --runs 2",
+    "run model.tflite --input cat.jpg --top 2",
+    "bench model.tflite --runs 2 --enable_op_profiling=true",
     "profile model.tflite --runs 2 --kernels reference",
     "diff profile.json profile.json --budget 5%",
+    "diff profile.json other.json",
     "inspect int8.tflite",
-    "eval model.tflite photos",
+    "inspect described.tflite",
+    "eval model.tflite photos --references references",
     "merge eval.json",
     "compare float.tflite int8.tflite",
     "tune model.tflite --cache-dir cache --seconds-per-candidate 0.001 --threads 1",
     "cache list --cache-dir cache",
     "probe model.tflite --state-dir state -- false",
     "check model.tflite --matrix webgpu.json",
+    "check model.tflite --matrix mixed.json",
 ]
+
+
+def add_rarer_inputs(run_keel, folder):
+    """A list that is empty shows no fields."""
+    add_references_and_a_broken_file(folder)
+    g = Graph()
+    g.metadata["note"] = b"text"
+    (folder / "described.tflite").write_bytes(g.build(g.op("NEG", [g.parameter((1, 3))])))
+    brief = ["--json", "--runs", "2", "--quick"]
+    (folder / "other.json").write_text(
+        run_keel("profile", "described.tflite", *brief, cwd=folder).stdout
+    )
+    statuses = [("CONV_2D", "delegated"), ("RELU", "fallback"), ("SOFTMAX", "delegated"),
+                ("SOFTMAX", "crash")]  # fmt: skip
+    entries = [{"op": op, "status": status} for op, status in statuses]
+    (folder / "mixed.json").write_text(json.dumps({"entries": entries}))
 
 
 def record_a_winner(run_keel, folder):
@@ -42,13 +63,16 @@ def current(build_dir, run_keel, tmp_path_factory):
     lines = {*surface.c_declarations(), *surface.exported_symbols(build_dir),
              *surface.flags(run_keel), *surface.python_names()}  # fmt: skip
     folder = furnish(tmp_path_factory.mktemp("surface"))
+    add_rarer_inputs(run_keel, folder)
     record_a_winner(run_keel, folder)
     for command, *arguments in map(shlex.split, JSON_COMMANDS):
         done = run_keel(command, "--json", *arguments, cwd=folder, status=None)
         assert done.returncode in (0, 1), done.stderr
         (folder / f"{command}.json").write_text(done.stdout)
         lines.update(surface.json_fields(command, json.loads(done.stdout)))
-    return lines
+    run_keel("profile", "model.tflite", "--runs", 2, "--quick", "--csv", "steps.csv", cwd=folder)
+    columns = (folder / "steps.csv").read_text().splitlines()[0].split(",")
+    return lines | {f"csv profile {name} {index}" for index, name in enumerate(columns)}
 
 
 def test_nothing_has_gone(current):

@@ -5,7 +5,9 @@ import subprocess
 
 import pytest
 
+import keel
 from manual.pages import PAGES, blocks, pages_with
+from support.builder import Graph
 from support.corpus import ROOT
 from support.workbench import furnish
 
@@ -50,6 +52,11 @@ def test_python(page, workbench):
     for sample in blocks(page, "python"):
         exec(sample, names)
     assert names["result"].sum() == pytest.approx(1)
+    if "swish" in names:
+        g = Graph()
+        model = g.build(g.custom("Swish", [g.input([0.0, 20.0])]))
+        runner = keel.Runner(keel.Model(model, custom_operators={"Swish": names["swish"]}))
+        assert runner.run(g.feeds)[0].tolist() == pytest.approx([0, 20])
 
 
 def test_c_and_cpp(workbench, build_dir):
@@ -66,9 +73,7 @@ def test_c_and_cpp(workbench, build_dir):
 def test_the_matrix(workbench, run_keel):
     (matrix,) = blocks(ROOT / "docs" / "fallback.md", "json")
     (workbench / "sample.json").write_text(matrix)
-    assert (
-        "webgpu" in run_keel("check", "model.tflite", "--matrix", "sample.json", status=None).stdout
-    )
+    assert "webgpu" in run_keel("check", "model.tflite", "--matrix", "sample.json").stdout
 
 
 def test_cmake(workbench, build_dir):

@@ -5,7 +5,7 @@ import pytest
 
 from support import graphs
 from support.builder import Graph, Quant, Sparse
-from support.running import checked, fates, kernels, on_and_off
+from support.running import checked, fates, kernels, on_and_off, runner_for
 
 PLAIN = {"kernels": "xnnpack"}  # No fusions, so that each pass's own effect shows.
 
@@ -262,3 +262,29 @@ def test_a_late_resize_keeps_strides_and_activations(size, stride, backend):
     y = g.op("CONV_2D", [y, g.const(g.random((4, 1, 1, 8)))], padding="VALID", stride_h=stride,
              stride_w=1, fused_activation_function="RELU")  # fmt: skip
     checked(g.build(y), g.feeds, overrides={"*": f"backend={backend}"})
+
+
+def test_sparse_constants_of_a_composite_that_share_their_values_stay_apart():
+    g = Graph()
+    x = g.input(np.arange(16, dtype="float32")[None])
+    body = g.subgraph()
+    row = body.parameter((1, 16))
+    identity = body.const(np.eye(16), "float32", sparse=Sparse("ds"))
+    mirror = body.const(np.eye(16)[::-1].copy(), "float32", sparse=Sparse("ds"))
+    mirror.table.buffer = identity.table.buffer
+    body.returns(
+        [body.op("FULLY_CONNECTED", [row, body.op("DENSIFY", [w])]) for w in (identity, mirror)]
+    )
+    outputs = g.op("STABLEHLO_COMPOSITE", [x], outputs=[g.tensor(), g.tensor()], name="two",
+                   decomposition_subgraph_index=body)  # fmt: skip
+    same, reverse = runner_for(g.build(outputs)).run(g.feeds)
+    assert (same.tolist(), reverse.tolist()) == ([[*range(16)]], [[*range(15, -1, -1)]])
+
+
+def test_a_clamp_of_scaled_int32_stays_apart_from_its_product():
+    g = Graph()
+    x = g.input(g.random((3, 8), "int8"), quant=Quant(0.1))
+    weights = g.const(g.random((5, 8), "int8"), quant=Quant(0.01))
+    sums = g.op("FULLY_CONNECTED", [x, weights], dtype="int32", quant=Quant(0.001))
+    on, _ = on_and_off(g.build([g.op("RELU6", [sums])]), g.feeds, "activation-fusion")
+    assert fates(on) == ["run", "run"]

@@ -37,5 +37,17 @@ def furnish(folder):
     entry = {"op": "RELU", "dtypes": ["float32"], "status": "incorrect", "conditions": "c",
              "rewrite_hints": [hint]}  # fmt: skip
     matrix = {"schema_version": "1.3", "backend": "webgpu", "entries": [entry]}
+    rows = (f"photos/{label}/0.png,{label}\n" for label in LABELS)
+    (folder / "list.csv").write_text("".join(rows))
+    (folder / "labels.txt").write_text("\n".join(LABELS))
     (folder / "webgpu.json").write_text(json.dumps(matrix))
     return folder
+
+
+def add_references_and_a_broken_file(folder):
+    """So that an evaluation of `photos` with `--references references` fills all its lists."""
+    (folder / "photos" / "cat" / "broken.png").write_bytes(b"no picture")
+    for picture in (folder / "photos").glob("*/*.png"):
+        reference = folder / "references" / picture.relative_to(folder / "photos")
+        reference.parent.mkdir(parents=True, exist_ok=True)
+        np.save(reference.with_suffix(".npy"), np.float32([[0.25, 0.25, 0.5]]))

@@ -287,10 +287,8 @@ def test_the_cache_command_touches_only_its_own_files(app, run_keel):
     with app.files()[0].open("r+b") as file:
         file.seek(1000)
         file.write(b"rot")
-    assert (command("list")["damaged_count"], command("verify", status=1)["damaged_count"]) == (
-        0,
-        1,
-    )
+    assert command("list")["damaged_count"] == 0
+    assert command("verify", status=1)["damaged_count"] == 1
     command("clear")
     assert sorted(app.cache.iterdir()) == sorted(others)
     run_keel("cache", "list", "--cache-dir", app.cache / "missing", status=2)

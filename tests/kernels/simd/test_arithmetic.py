@@ -2,12 +2,13 @@
 
 import itertools
 
+import numpy as np
 import pytest
 
 import keel
 from conformance.harness import all_grids
 from conformance.operands import covering, operand
-from support.builder import Graph
+from support.builder import Graph, Quant
 from support.tolerance import EXACT, Tolerance, assert_close
 
 FAMILIES = ("unary", "binary", "conversion", "reduction")
@@ -111,3 +112,21 @@ def test_short_rows_are_taken_from_xnnpack(op, off, backend):
     runner = keel.Runner(model, disabled_optimizations=off)
     assert_close(runner.run(g.feeds), run(model, g.feeds, simd=False)[0], CLOSE)
     assert [step.backend for step in runner.plan().steps] == [backend]
+
+
+@pytest.mark.parametrize("op", ["ARG_MAX", "ARG_MIN"])
+def test_the_extreme_of_channels_with_scales_of_their_own(op):
+    g = Graph()
+    x = g.input(g.random((9, 16), "int8"), quant=Quant(g.rng.uniform(0.01, 1, 16), axis=1))
+    model = keel.Model(g.build(g.op(op, [x, g.const(1)], (9,), "int32", output_type="int32")))
+    (found,), _ = run(model, g.feeds, simd=True)
+    np.testing.assert_array_equal(found, (np.argmax if op == "ARG_MAX" else np.argmin)(x.real, 1))
+
+
+@pytest.mark.parametrize("value", [1e19, 3e37, 3e38])
+def test_l2_normalization_of_huge_values(value):
+    g = Graph()
+    y = g.op("L2_NORMALIZATION", [g.input(np.full((2, 64), value, "float32"))])
+    (found,), backends = run(keel.Model(g.build(y)), g.feeds, simd=True)
+    assert backends == {"simd"}
+    np.testing.assert_allclose(found, 0.125, rtol=1e-6)
