@@ -54,7 +54,7 @@ def test_python(page, workbench):
     assert names["result"].sum() == pytest.approx(1)
     if "swish" in names:
         g = Graph()
-        model = g.build(g.custom("Swish", [g.input([0.0, 20.0])]))
+        model = g.build(g.op("Swish", [g.input([0.0, 20.0])], (2,)))
         runner = keel.Runner(keel.Model(model, custom_operators={"Swish": names["swish"]}))
         assert runner.run(g.feeds)[0].tolist() == pytest.approx([0, 20])
 
