@@ -22,6 +22,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: a slow test, which runs only with --full")
+    config.addinivalue_line("markers", "unsanitized: a test that AddressSanitizer would disturb")
     config.stash[_SUMMARIES] = []
 
 
@@ -57,6 +58,17 @@ def summarize(pytestconfig):
 @pytest.fixture(scope="session")
 def build_dir():
     return Path(os.environ.get("KEEL_BUILD_DIR") or ROOT / "build")
+
+
+@pytest.fixture(scope="session")
+def is_sanitized(build_dir):
+    return "KEEL_SANITIZE:STRING=address" in (build_dir / "CMakeCache.txt").read_text()
+
+
+@pytest.fixture(autouse=True)
+def _skip_if_sanitized(request):
+    if request.node.get_closest_marker("unsanitized") and request.getfixturevalue("is_sanitized"):
+        pytest.skip("AddressSanitizer would disturb it")
 
 
 @pytest.fixture(scope="session")

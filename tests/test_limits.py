@@ -17,13 +17,11 @@ MEMORY_CAP = 1 << 30
 
 
 @pytest.fixture
-def run_capped(run_keel, build_dir, tmp_path):
+def run_capped(run_keel, is_sanitized, tmp_path):
     """Runs a model with seeded inputs in 1 GiB of address space, and returns the messages."""
-    # AddressSanitizer reserves terabytes.
-    is_sanitized = "KEEL_SANITIZE:STRING=address" in (build_dir / "CMakeCache.txt").read_text()
 
     def cap():
-        if not is_sanitized:
+        if not is_sanitized:  # AddressSanitizer reserves terabytes.
             resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
 
     def run(content, *flags, status):

@@ -39,6 +39,7 @@ def test_it_runs_in_one_process_with_litert(build_dir, order):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.unsanitized
 def test_it_is_under_6_mb_stripped(build_dir, tmp_path, summarize):
     stripped = tmp_path / "libkeel.so"
     subprocess.check_call(["strip", "-o", stripped, build_dir / "lib" / "libkeel.so"])

@@ -3,6 +3,8 @@
 import re
 import subprocess
 
+import pytest
+
 from support.corpus import ROOT
 
 
@@ -40,6 +42,7 @@ LINUX_ONLY = "dl_iterate_phdr getauxval pipe2 sched_getaffinity"
 IMPLICIT = "pthread_cond_clockwait sincos sincosf"
 
 
+@pytest.mark.unsanitized
 def test_it_needs_nothing_that_the_c_libraries_of_phones_lack(build_dir):
     listing = subprocess.check_output(
         ["nm", "-D", "--undefined-only", "--format=just-symbols", build_dir / "lib" / "libkeel.so"],

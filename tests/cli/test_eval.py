@@ -226,6 +226,7 @@ def test_several_inputs_and_outputs_in_archives(keel_json, save, tmp_path):
     assert [output["max_abs"] for output in results["outputs"]] == [0, 0.5]
 
 
+@pytest.mark.unsanitized
 def test_memory_does_not_grow_with_the_list(keel_program, labelled, copy, save):
     def peak_kilobytes(count):
         data = save("data/list.csv", "ant/0.bmp,1\n" * count + "pipe.bmp,1\n")
@@ -234,8 +235,6 @@ def test_memory_does_not_grow_with_the_list(keel_program, labelled, copy, save):
             status = Path(f"/proc/{process.pid}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0])
 
-    if b"__asan_init" in keel_program.read_bytes():
-        pytest.skip("the sanitizer holds on to freed memory")
     os.mkfifo(copy / "pipe.bmp")
     assert peak_kilobytes(10_000) - peak_kilobytes(100) < 500
 

@@ -15,7 +15,9 @@ def browser():
     if program is None:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is missing")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        # It hangs with the sanitizer that scripts/sanitize preloads.
+        environment = {**os.environ, "LD_PRELOAD": ""}
+        yield playwright.chromium.launch(executable_path=program, env=environment)
 
 
 @pytest.fixture

@@ -70,6 +70,8 @@ def current(build_dir, run_keel, tmp_path_factory):
         assert done.returncode in (0, 1), done.stderr
         (folder / f"{command}.json").write_text(done.stdout)
         lines.update(surface.json_fields(command, json.loads(done.stdout)))
+    # That is the document of `profile`, whose lists of findings depend on the kernels.
+    lines = {line for line in lines if not line.startswith("json bench .profile.")}
     run_keel("profile", "model.tflite", "--runs", 2, "--quick", "--csv", "steps.csv", cwd=folder)
     columns = (folder / "steps.csv").read_text().splitlines()[0].split(",")
     return lines | {f"csv profile {name} {index}" for index, name in enumerate(columns)}

@@ -58,7 +58,8 @@ class Prober:
 
 
 @pytest.fixture
-def probe(run_keel, tmp_path):
+def probe(run_keel, tmp_path, monkeypatch):
+    monkeypatch.delenv("LD_PRELOAD", raising=False)  # A sanitizer would catch the child's crash.
     return Prober(run_keel, tmp_path)
 
 

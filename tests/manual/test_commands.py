@@ -46,9 +46,9 @@ def shell(tmp_path, build_dir):
 
 
 @pytest.mark.parametrize("page", pages_with("sh"), ids=lambda page: page.name)
-def test_commands(page, shell, tmp_path):
+def test_commands(page, shell, tmp_path, is_sanitized):
     for command in lines_of(page):
-        if NOT_RUN_HERE.match(command):
+        if NOT_RUN_HERE.match(command) or (is_sanitized and command.startswith("scripts/demo")):
             continue
         if command.startswith("--"):  # Flags alone.
             command = f"keel run model.tflite --input cat.jpg {command}"

@@ -6,6 +6,8 @@ import pytest
 
 from support import resizable
 
+pytestmark = pytest.mark.unsanitized
+
 QUICK = ["", "xnnpack lasting cache"]
 THOROUGH = ["xnnpack", "cache", "lasting threads cache", "first-use xnnpack lasting"]
 # Small, with state, recurrent layers, attention, and quantization of every kind.

@@ -7,6 +7,8 @@ import pytest
 
 from support import resizable
 
+pytestmark = pytest.mark.unsanitized
+
 # The heap's free lists may settle by a few pages. A leak of one byte a run would be more.
 RESIDENT_SLACK = 256 << 10
 
