@@ -1,9 +1,13 @@
 import numpy as np
 
-from conformance.harness import EXACT, Tolerance, grid
+from conformance.harness import EXACT, Case, Divergence, Tolerance, grid
 
 SUMS = Tolerance(of_largest=1e-6)
 BODIES = ["STABLEHLO_ADD", "STABLEHLO_MULTIPLY", "STABLEHLO_MAXIMUM", "STABLEHLO_MINIMUM"]
+IMPLICIT = Divergence(
+    "stablehlo-implicit-index",
+    "Where the coordinate axis is implicit, LiteRT reads past the shape, and may crash.",
+)
 
 
 def body(g, kind, dtype):
@@ -41,9 +45,10 @@ def shape_of_all(windows):
 )
 def gather(g, op, dtype, index_type, windows):
     starts, coordinate_axis, start_axes, size, dropped, window_axes = windows
-    return g.op(
+    x, indices = g.random((5, 4, 3), dtype), g.random(starts, index_type, 0, 6)
+    y = g.op(
         op,
-        [g.input(g.random((5, 4, 3), dtype)), g.input(g.random(starts, index_type, 0, 6))],
+        [g.input(x), g.input(indices)],
         shape_of_all(windows),
         offset_dims=window_axes,
         collapsed_slice_dims=dropped,
@@ -51,6 +56,20 @@ def gather(g, op, dtype, index_type, windows):
         index_vector_dim=coordinate_axis,
         slice_sizes=size,
     )
+    if windows is WINDOWS["implicit"]:
+        return Case(y, IMPLICIT, np.take(x, indices, axis=1, mode="clip"))
+    return y
+
+
+def scattered_along_axis_1(x, indices, updates, kind):
+    combine = {None: lambda _, new: new} | dict(
+        zip(BODIES, [np.add, np.multiply, np.maximum, np.minimum], strict=True)
+    )
+    result = x.copy()
+    for position, index in enumerate(indices):
+        if index < x.shape[1]:
+            result[:, index] = combine[kind](result[:, index], updates[:, position])
+    return result
 
 
 @grid(
@@ -66,15 +85,19 @@ def scatter(g, op, dtype, kind, windows):
     x, updates = g.input(g.random((5, 4, 3), dtype, -3, 3)), g.random(shape, dtype, -3, 3)
     if kind is None:  # Which of two updates of one element wins is not defined.
         updates[...] = 7
-    return g.op(
+    indices = g.random(starts, "int32", 0, 4)
+    y = g.op(
         op,
-        [x, g.input(g.random(starts, "int32", 0, 4)), g.input(updates)],
+        [x, g.input(indices), g.input(updates)],
         update_window_dims=window_axes,
         inserted_window_dims=dropped,
         scatter_dims_to_operand_dims=start_axes,
         index_vector_dim=coordinate_axis,
         update_computation_subgraph_index=body(g, kind, dtype),
     )
+    if windows is WINDOWS["implicit"]:
+        return Case(y, IMPLICIT, scattered_along_axis_1(x.data, indices, updates, kind))
+    return y
 
 
 SLIDES = {
