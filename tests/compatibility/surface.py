@@ -44,9 +44,13 @@ def exported_symbols(build_dir):
             yield f"symbol {library} {symbol}"
 
 
+def command_names(run_keel):
+    listing = run_keel("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+    return re.findall(r"^  (\w+)", listing, re.MULTILINE)
+
+
 def flags(run_keel):
-    commands = run_keel("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-    for command in re.findall(r"^  (\w+)", commands, re.MULTILINE):
+    for command in command_names(run_keel):
         options = run_keel(command, "--help").stdout.split("Examples:")[0]
         for names in re.findall(r"^  (-\S+)", options, re.MULTILINE):
             yield from (f"flag {command} {name}" for name in names.split(","))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from compatibility.surface import command_names
 from manual.pages import PAGES, blocks, pages_with
 from support.corpus import ROOT
 from support.workbench import furnish
@@ -72,11 +73,10 @@ def test_commands_that_make_another_build_name_what_exists():
         assert set(names.split()) <= set(packages)
 
 
-def test_the_examples_of_the_help(shell, tmp_path):
+def test_the_examples_of_the_help(shell, run_keel):
     """Some name files that only a user has. Those must at least get as far as opening them."""
-    listing = shell("keel --help").stdout.split("Commands:\n")[1].split("\n\n")[0]
     passed = 0
-    for name in re.findall(r"^  (\w+)", listing, re.MULTILINE):
+    for name in command_names(run_keel):
         examples = shell(f"keel {name} --help").stdout.split("Examples:\n")[1]
         for command in examples.strip().splitlines():
             done = shell(command)
