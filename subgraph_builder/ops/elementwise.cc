@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "subgraph_builder/ops/operand_scales.h"
 #include "subgraph_builder/tflite/file_operator.h"
 
 namespace keel::core {
@@ -71,6 +70,12 @@ void parse_compare(const FileOperator& file, Node& node) {
 template <Op kBuiltin>
 void become(const FileOperator& /*file*/, Node& node) {
   node.op = kBuiltin;
+}
+
+void require_one_scale(const Value& value) {
+  if (kQuantizedTypes.contains(value.type) && value.is_quantized() && !value.is_per_tensor()) {
+    fail(KEEL_UNSUPPORTED, value, " has several quantization scales, but may have only one");
+  }
 }
 
 // The inputs from `first_of_one_type` on must agree in type.

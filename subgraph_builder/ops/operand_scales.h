@@ -1,4 +1,4 @@
-// Rules on the quantization of operands that several families of operators share.
+// Rules on the quantization of operands that weighted sums, pools and recurrent layers share.
 #pragma once
 
 #include "subgraph_builder/graph/value.h"
@@ -7,9 +7,7 @@
 namespace keel::core {
 
 inline void require_one_scale(const Value& value) {
-  if (kQuantizedTypes.contains(value.type) && value.is_quantized() && !value.is_per_tensor()) {
-    fail(KEEL_UNSUPPORTED, value, " has several quantization scales, but may have only one");
-  }
+  require(!value.is_quantized() || value.is_per_tensor(), value, " needs one quantization scale");
 }
 
 // Weights that meet a float input. Old converters labelled symmetric int8 ones as uint8.
