@@ -21,6 +21,7 @@ Features detect_features() {
       {Feature::kAvx2, cpuinfo_has_x86_avx2() && cpuinfo_has_x86_fma3() && cpuinfo_has_x86_f16c()},
       {Feature::kAvxVnni, cpuinfo_has_x86_avxvnni()},
       {Feature::kAvx512, has_avx512},
+      {Feature::kAvx512Dot, has_avx512 && cpuinfo_has_x86_avx512vnni()},
       {Feature::kAvx512Vnni, has_avx512 && cpuinfo_has_x86_avx512vnni() &&
                                  cpuinfo_has_x86_avx512vbmi() && cpuinfo_has_x86_avx512vbmi2() &&
                                  cpuinfo_has_x86_gfni()},

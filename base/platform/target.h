@@ -13,7 +13,8 @@ enum class Feature : uint8_t {
   kAvx2,        // With FMA and F16C.
   kAvxVnni,     // Dot products of bytes in 256-bit vectors.
   kAvx512,      // F, CD, BW, DQ and VL, as from Skylake on.
-  kAvx512Vnni,  // With VBMI, VBMI2 and GFNI, as from Ice Lake and Zen 4 on.
+  kAvx512Dot,   // The dot products of VNNI, with or without the rest, as from Cascade Lake on.
+  kAvx512Vnni,  // VNNI with VBMI, VBMI2 and GFNI, as from Ice Lake and Zen 4 on.
   kAvx512Bf16,
   kNeon,
   kNeonDot,

@@ -30,7 +30,7 @@ Target target_named(const std::string& name) {
       {"avx-vnni", {.features = {kSse2, kAvx2, kAvxVnni}, .l1_bytes = 48 << 10}},
       {"skylake", {.features = {kSse2, kAvx2, kAvx512}, .l2_bytes = 1 << 20}},
       {"avx512",
-       {.features = {kSse2, kAvx2, kAvx512, kAvx512Vnni, kAvx512Bf16},
+       {.features = {kSse2, kAvx2, kAvx512, kAvx512Dot, kAvx512Vnni, kAvx512Bf16},
         .l1_bytes = 48 << 10,
         .l2_bytes = 1280 << 10}},
       {"neon", {.features = {kNeon}}},
