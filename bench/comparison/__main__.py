@@ -1,7 +1,7 @@
 """Times Keel beside its peers, interleaved, and checks every side's outputs.
 
 Suites:
-  corpus    the corpus (../shared/corpus, or in $KEEL_SHARED), beside LiteRT
+  corpus    both corpora (corpus and corpus-2 in ../shared, or in $KEEL_SHARED), beside LiteRT
   exported  the models of bench/export/run, beside LiteRT and, in float32, the peers that
             bench/requirements.txt installs
   precision the float32 ones of those in reduced precision, beside Keel in full

@@ -17,7 +17,8 @@ _METHOD = (
     'quartiles. "Best" compares the fastest single runs, which a busy machine disturbs least. '
     "LiteRT runs in whichever mode is faster; * marks the one without XNNPACK. "
     '"ONNX" is the faster of ONNX Runtime and OpenVINO. The peak is that of a loop of float32 '
-    "multiply-adds which takes its turn in the same rounds."
+    "multiply-adds which takes its turn in the same rounds. A model of 1 ms or more takes its "
+    "rival that long on the fewest threads that were timed."
 )
 
 

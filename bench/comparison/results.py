@@ -74,12 +74,25 @@ def footprint_record(footprint: Footprint) -> Record:
     }
 
 
+def _size_groups(models: list[Record]) -> dict[str, str]:
+    """Each model's group by its rival's time on the fewest threads, so that all means share it."""
+    groups = {}
+    for model in sorted(models, key=lambda model: -model["threads"]):
+        if ratio := model["ratios"].get("litert") or model["ratios"].get("baseline"):
+            is_large = model["median_ms"][ratio["rival"]] >= 1
+            groups[model["name"]] = "1 ms or more" if is_large else "under 1 ms"
+    return groups
+
+
 def mean_records(models: list[Record]) -> list[Record]:
     """Geometric means for each suite, thread count and rival: of all models, and of each group."""
     ratios: dict[tuple[str, int, str, str], list[Record]] = {}
+    sizes = _size_groups(models)
     for model in models:
+        groups = ["all", model["group"]] + ["float32"] * (model["precision"] == "f32")
+        if model["suite"] == "corpus" and model["name"] in sizes:
+            groups.append(sizes[model["name"]])
         for rival, ratio in model["ratios"].items():
-            groups = ["all", model["group"]] + ["float32"] * (model["precision"] == "f32")
             for group in groups if model["suite"] != "graphs" else ():
                 key = (model["suite"], model["threads"], rival, group)
                 ratios.setdefault(key, []).append(ratio)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+from ai_edge_litert import schema_py_generated as schema
 
 import keel
 from comparison.engines import (
@@ -76,10 +77,17 @@ def _against_reference_kernels(folder: Path) -> Callable[[Arrays], str | None]:
     return fault
 
 
-def _corpus_group(entry: dict[str, Any]) -> str:
-    operators = " ".join(entry["op_types"])
-    if {"int8", "uint8", "int4"} & set(entry["dtypes"]):
+def _corpus_group(path: Path) -> str:
+    model = schema.ModelT.InitFromPackedBuf(path.read_bytes())
+    types = {tensor.type for subgraph in model.subgraphs for tensor in subgraph.tensors or ()}
+    if types & {schema.TensorType.INT8, schema.TensorType.UINT8, schema.TensorType.INT4}:
         return "quantized"
+    codes = {max(code.builtinCode, code.deprecatedBuiltinCode) for code in model.operatorCodes}
+    operators = " ".join(
+        name
+        for name, code in vars(schema.BuiltinOperator).items()
+        if name.isupper() and code in codes
+    )
     if "BATCH_MATMUL" in operators:
         return "transformer"
     if "CONV" in operators:
@@ -96,12 +104,12 @@ def corpus() -> list[Benchmark]:
     return [
         Benchmark(
             name,
-            _corpus_group(model.entry),
+            _corpus_group(model.path),
             model.folder,
             model.fault if is_stored else _against_reference_kernels(model.folder),
             defeats_litert=not is_stored,
         )
-        for name, model in load_corpus("corpus").items()
+        for name, model in load_corpus().items()
         if model.entry["expect"] != "refusal"
         for is_stored in [model.entry["expect"] != "runs"]
     ]

@@ -1,4 +1,4 @@
-"""bench/compare on a corpus of two models, one of which has a wrong reference."""
+"""bench/compare on two corpora of one model, of which the second has a wrong reference."""
 
 import json
 import os
@@ -11,12 +11,10 @@ from support.corpus import ROOT
 def test_a_wrong_output_is_reported_and_never_counted(tmp_path):
     content, inputs = graphs.make("chain", size=20)
     (output,) = litert.run(content, inputs)
-    entries = []
-    for name, stored in (("right", output), ("wrong", output + 1)):
-        graphs.write(tmp_path / "corpus" / name, content, inputs, [stored])
-        checks = {"expect": "values", "tolerances": [{"max_abs": 1e-4}]}
-        entries.append({"name": name, "op_types": ["ADD", "MUL"], "dtypes": ["float32"], **checks})
-    (tmp_path / "corpus" / "manifest.json").write_text(json.dumps(entries))
+    for corpus, name, stored in (("corpus", "right", output), ("corpus-2", "wrong", output + 1)):
+        graphs.write(tmp_path / corpus / name, content, inputs, [stored])
+        entry = {"name": name, "expect": "values", "tolerances": [{"max_abs": 1e-4}]}
+        (tmp_path / corpus / "manifest.json").write_text(json.dumps([entry]))
 
     arguments = ["corpus", "--threads", "1", "--seconds", "0.01", "--json", tmp_path / "report"]
     done = subprocess.run(
@@ -33,7 +31,7 @@ def test_a_wrong_output_is_reported_and_never_counted(tmp_path):
     assert not wrong["ratios"]
     ratio = right["ratios"]["litert"]
     assert ratio["lower_quartile"] <= ratio["median"] <= ratio["upper_quartile"]
-    assert [(mean["group"], mean["models"]) for mean in report["means"]] == [
-        ("all", 1),
-        ("other", 1),
-    ]
+    size = "1 ms or more" if right["median_ms"][ratio["rival"]] >= 1 else "under 1 ms"
+    assert [(mean["group"], mean["models"]) for mean in report["means"]] == sorted(
+        [("all", 1), ("other", 1), (size, 1)]
+    )
