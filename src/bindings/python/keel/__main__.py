@@ -3,17 +3,20 @@
 import os
 import signal
 import sys
-from pathlib import Path
+
+from keel import _program
+from keel._errors import FileError
 
 
 def main() -> None:
-    program = Path(__file__).parent / "bin" / "keel"
-    if not program.exists():
-        sys.exit("this copy of the package has no keel program; a checkout has it in build/bin")
+    try:
+        program = _program.locate()
+    except FileError as error:
+        sys.exit(str(error))
     # Python ignores these, and the program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execv(program, [str(program), *sys.argv[1:]])
+    os.execv(program, [program, *sys.argv[1:]])
 
 
 if __name__ == "__main__":
