@@ -10,7 +10,11 @@ uint64_t monotonic_nanoseconds() {
 
 void emit_trace_event(keel_trace_kind kind, const char* category, const char* name,
                       uint64_t bytes) {
-  const keel_trace_event event{kind, category, name, monotonic_nanoseconds(), bytes};
+  emit_trace_event({.kind = kind, .category = category, .name = name, .bytes = bytes});
+}
+
+void emit_trace_event(keel_trace_event event) {
+  event.nanoseconds = monotonic_nanoseconds();
   if (const TraceSink sink = trace_sink; sink.callback != nullptr)
     sink.callback(sink.user_data, &event);
 }

@@ -13,6 +13,10 @@ uint64_t process_id();
 // The most memory that it has had resident. 0 if that is not known.
 uint64_t peak_resident_bytes();
 
+// How long the calling thread has had a CPU. Always 0 where the system cannot tell that to within
+// microseconds.
+uint64_t thread_cpu_nanoseconds();
+
 // The rest is for programs. A library leaves these matters to its app.
 
 bool is_terminal(std::FILE* stream);

@@ -512,7 +512,8 @@ KEEL_API void keel_code_cache_set_limit(size_t bytes);
 
 /* ---- Profiles -------------------------------------------------------------------------------- */
 
-/* A snapshot of steps, and of what became of each operator. It outlives its runner. */
+/* A snapshot of steps, and of what became of each operator. It outlives its runner. To gather many
+ * runs and save them for `keel report`, see recording.h. */
 typedef struct keel_profile keel_profile;
 
 typedef enum keel_fate {
@@ -588,6 +589,13 @@ typedef enum keel_trace_kind {
   KEEL_TRACE_INSTANT = 2
 } keel_trace_kind;
 
+/* An operator of the file, which goes by the name of its first output. */
+typedef struct keel_trace_operator {
+  keel_id id;
+  const char* type;
+  const char* name;
+} keel_trace_operator;
+
 /* Valid during the callback alone. Later versions may append fields. */
 typedef struct keel_trace_event {
   keel_trace_kind kind;
@@ -595,6 +603,15 @@ typedef struct keel_trace_event {
   const char* name;
   uint64_t nanoseconds; /* On the monotonic clock. */
   uint64_t bytes;       /* For an allocation, a growth or a cache hit; otherwise 0. */
+  /* What a step computes, where its zone begins; otherwise the counts are 0. Tensors have types and
+   * shapes, and NULL data. An XNNPACK partition gives the inputs of its first step and the outputs
+   * of its last. A step whose shapes depend on data gives no outputs. */
+  size_t operator_count;
+  const keel_trace_operator* operators;
+  size_t input_count;
+  const keel_tensor* inputs;
+  size_t output_count;
+  const keel_tensor* outputs;
 } keel_trace_event;
 
 /* Sends the whole process's events to `callback`, on the thread where each happens; NULL stops

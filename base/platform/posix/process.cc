@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <ctime>
 
 namespace keel::platform {
 namespace {
@@ -13,6 +14,12 @@ std::atomic<void (*)()> interrupt_handler;
 }  // namespace
 
 uint64_t process_id() { return static_cast<uint64_t>(getpid()); }
+
+uint64_t thread_cpu_nanoseconds() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
+}
 
 bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0; }
 
