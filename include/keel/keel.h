@@ -324,7 +324,8 @@ typedef enum keel_precision {
   KEEL_PRECISION_FULL = 0,         /* As the model declares, in its tensors and its metadata. */
   KEEL_PRECISION_BFLOAT16 = 1,     /* Where the CPU has instructions for it; otherwise full. */
   KEEL_PRECISION_DYNAMIC_INT8 = 2, /* 8-bit weights, and inputs quantized on each run. */
-  KEEL_PRECISION_FLOAT16 = 3       /* Where the CPU has arithmetic for it; otherwise full. */
+  KEEL_PRECISION_FLOAT16 = 3,      /* Where the CPU has arithmetic for it; otherwise full. */
+  KEEL_PRECISION_TUNED = 4         /* What keel_runner_tune_precision stored; otherwise full. */
 } keel_precision;
 
 /* Parameters for the kernels of one shape. docs/tuning.md lists them. */
@@ -356,6 +357,10 @@ typedef struct keel_runner_options {
   size_t override_count;
   /* NULL for a private one. With a pool, `threads` must be 0 or the pool's own count. */
   keel_thread_pool* thread_pool;
+  /* The name of the mask input, or its index in decimal; NULL for none. It says that results at the
+   * positions that it hides from attention are not needed. Where keel_runner_padding then gives
+   * KEEL_PADDING_SKIPPED, those results are zeros. */
+  const char* skip_padding;
 } keel_runner_options;
 
 /* The name of each optimization that can be switched off, and NULL past the last. */
@@ -457,6 +462,30 @@ typedef struct keel_memory_usage {
 
 KEEL_API keel_status keel_runner_memory(const keel_runner* runner, keel_memory_usage* usage);
 
+/* ---- Padding --------------------------------------------------------------------------------- */
+
+typedef enum keel_padding_state {
+  KEEL_PADDING_NONE = 0,         /* There is no masked attention, or skipping is switched off. */
+  KEEL_PADDING_SKIPPED = 1,      /* Each run computes only the positions that its results need. */
+  KEEL_PADDING_NEEDS_OPTION = 2, /* It would with `skip_padding`: outputs have padded rows. */
+  KEEL_PADDING_BLOCKED = 3       /* Padded positions may reach the results at real ones. */
+} keel_padding_state;
+
+typedef struct keel_padding_info {
+  size_t struct_size;
+  keel_padding_state state;
+  const char* reason; /* A clause that explains the state. Valid until this is next asked. */
+  keel_id obstacle;   /* The operator that stands in the way, or {-1, -1}. */
+  int32_t mask_input; /* The input that the attention's mask is made from, or -1. */
+  int64_t positions;  /* The length of a sequence, with its padding; 0 for KEEL_PADDING_NONE. */
+  /* How many of those the latest run with these input shapes computed; 0 before any. */
+  int64_t computed_positions;
+} keel_padding_info;
+
+/* Whether the runner skips the padding of sequences, at the current input shapes. It plans if it
+ * must, but needs no data, and leaves the outputs and the profile as they are. */
+KEEL_API keel_status keel_runner_padding(keel_runner* runner, keel_padding_info* info);
+
 /* ---- Tuning ---------------------------------------------------------------------------------- */
 
 /* Valid during the callback alone. Later versions may append fields. */
@@ -487,6 +516,47 @@ typedef struct keel_tuning_options {
  * and as many threads use them. This runner is left as it is. */
 KEEL_API keel_status keel_runner_tune(const keel_runner* runner,
                                       const keel_tuning_options* options);
+
+/* Valid during the callback alone. Later versions may append fields. */
+typedef struct keel_layer_precision {
+  keel_id id; /* The layer's operator. */
+  keel_precision precision;
+  uint64_t flops;
+} keel_layer_precision;
+
+typedef struct keel_precision_options {
+  size_t struct_size;
+  /* The most that any output may differ from full precision on any sample: the norm of the
+   * difference over the norm of the output. It must be positive. */
+  double max_error;
+  /* `sample_count` sets of inputs, one after another, each with a tensor for every input of the
+   * runner. At least two, and like those that the model will meet. */
+  const keel_tensor* samples;
+  size_t sample_count;
+  double timeout_seconds; /* For each run; 0 for none. */
+  /* Optional. It is shown each layer's final precision, in the file's order. */
+  void (*report)(void* user_data, const keel_layer_precision* layer);
+  bool (*should_cancel)(void* user_data); /* keel_runner_cancel does not reach the trials. */
+  void* user_data;
+} keel_precision_options;
+
+typedef struct keel_precision_result {
+  size_t struct_size;
+  size_t layer_count;
+  size_t reduced_layer_count; /* 0 if nothing within the budget is faster than full precision. */
+  size_t check_sample_count;  /* The samples that were held back from the choice. */
+  double error;               /* The largest on the samples that it was chosen by. */
+  double check_error;         /* The largest on those that were held back. */
+  double speedup;             /* Over full precision. */
+} keel_precision_result;
+
+/* Chooses for each float32 layer the fastest precision that keeps the model within `max_error`,
+ * checks the choice on samples that had no part in it, and stores it in the model's cache folder.
+ * Runners of this signature that are created later with that folder and KEEL_PRECISION_TUNED use
+ * it. This runner is left as it is. */
+KEEL_API keel_status keel_runner_tune_precision(const keel_runner* runner,
+                                                const keel_precision_options* options,
+                                                keel_precision_result* result);
 
 /* ---- The code cache -------------------------------------------------------------------------- */
 

@@ -48,6 +48,7 @@ const char* precision_name(keel_precision precision) {
     case KEEL_PRECISION_BFLOAT16: return "bfloat16";
     case KEEL_PRECISION_DYNAMIC_INT8: return "dynamic-int8";
     case KEEL_PRECISION_FLOAT16: return "float16";
+    case KEEL_PRECISION_TUNED: return "tuned";
     default: return "full";
   }
 }

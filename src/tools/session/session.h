@@ -24,6 +24,7 @@ struct SessionOptions {
   int32_t threads = 0;
   keel_kernels kernels = KEEL_KERNELS_AUTO;
   keel_precision precision = KEEL_PRECISION_FULL;
+  std::optional<std::string> skip_padding;  // The mask input, by name or index.
   std::string disabled_optimizations;
   std::vector<KernelOverride> overrides;
   size_t memory_limit = 0;
