@@ -1,13 +1,16 @@
 #include "src/runtime/model.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "src/runtime/packing_environment.h"
+#include "subgraph_builder/model/weight_uses.h"
 #include "weights/disk_cache.h"
 
 namespace keel::core {
 
 Model::Model(LoadedModel loaded, const keel_model_options& options) : loaded_(std::move(loaded)) {
+  note_weight_uses(loaded_.program);
   if (options.cache_dir == nullptr || loaded_.file == nullptr) return;
   if (*options.cache_dir != '\0') cache_folder_ = options.cache_dir;
   if (const std::optional<Digest> environment = packing_environment()) {
@@ -26,6 +29,7 @@ void Model::release_pages(const Value& constant) const {
   constexpr size_t kSmallestWorthACall = size_t{16} << 10;
   if (constant.bytes() >= kSmallestWorthACall) {
     sources().release_pages({constant.data, constant.bytes()});
+    if (constant.is_blockwise()) sources().release_pages(constant.quantization->scales.stored());
   }
 }
 
@@ -33,6 +37,16 @@ void Model::require_subgraph(int64_t subgraph) const {
   require_argument(subgraph >= 0 && static_cast<size_t>(subgraph) < description().subgraph_count(),
                    "there is no subgraph ", subgraph, "; the model has ",
                    description().subgraph_count());
+}
+
+const Model::ListedBlocks& Model::list_blocks(const Quantization& blocks) const {
+  const std::scoped_lock lock(listed_blocks_mutex_);
+  if (const auto found = listed_blocks_.find(&blocks); found != listed_blocks_.end()) {
+    return found->second;
+  }
+  ListedBlocks listed{{blocks.scales.begin(), blocks.scales.end()}, blocks.zero_points};
+  listed.zero_points.resize(listed.scales.size(), blocks.zero_points[0]);
+  return listed_blocks_.emplace(&blocks, std::move(listed)).first->second;
 }
 
 keel_tensor_info Model::tensor_info(keel_id id) const {
@@ -51,8 +65,14 @@ keel_tensor_info Model::tensor_info(keel_id id) const {
                         .is_variable = description().is_variable(id)};
   if (const Quantization* q = value.quantization.get(); q != nullptr && !q->grid) {
     info.scale_count = q->scales.size();
-    info.scales = q->scales.data();
-    info.zero_points = q->zero_points.data();
+    if (value.is_blockwise()) {
+      const ListedBlocks& listed = list_blocks(*q);
+      info.scales = listed.scales.data();
+      info.zero_points = listed.zero_points.data();
+    } else {
+      info.scales = reinterpret_cast<const float*>(q->scales.stored().data());
+      info.zero_points = q->zero_points.data();
+    }
     info.quantized_axis = static_cast<int32_t>(q->axis);
     info.block_size = q->block_size;
   }

@@ -5,7 +5,10 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
+#include <vector>
 
+#include "base/platform/fork.h"
 #include "keel/keel.h"
 #include "subgraph_builder/model/program.h"
 #include "weights/weight_cache.h"
@@ -38,9 +41,19 @@ class Model {
   keel_id find_tensor(std::string_view name, int32_t preferred_subgraph) const;
 
  private:
+  // A float and a zero point for each block, as keel_tensor_info has them. Made only on request.
+  struct ListedBlocks {
+    std::vector<float> scales;
+    std::vector<int32_t> zero_points;
+  };
+
+  const ListedBlocks& list_blocks(const Quantization& blocks) const;
+
   LoadedModel loaded_;
   mutable WeightCache weights_;
   std::optional<std::string> cache_folder_;
+  mutable platform::ForkSafeMutex listed_blocks_mutex_;
+  mutable std::unordered_map<const Quantization*, ListedBlocks> listed_blocks_;
 };
 
 }  // namespace keel::core

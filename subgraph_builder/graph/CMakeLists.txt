@@ -1,1 +1,1 @@
-keel_component(graph PUBLIC keel_weights)
+keel_component(graph PUBLIC keel_weights PRIVATE keel_highway)

@@ -33,7 +33,7 @@ Digest fingerprint(const Value& value) {
   Digest digest = (value.is_constant() ? value.constant->identity : Digest{})
                       .with(value.type, std::span<const int64_t>(value.shape));
   if (const Quantization* q = value.quantization.get()) {
-    digest = digest.with(q->kind, q->axis, q->block_size, q->scales, q->zero_points);
+    digest = digest.with(q->kind, q->axis, q->block_size, q->scales.digest(), q->zero_points);
     if (q->grid) {
       digest = digest.with(std::span<const int64_t>(q->grid->block_shape), q->grid->zero_points);
     }

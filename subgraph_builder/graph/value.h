@@ -10,6 +10,7 @@
 
 #include "base/digest.h"
 #include "subgraph_builder/graph/dtype.h"
+#include "subgraph_builder/graph/scales.h"
 #include "subgraph_builder/graph/shape.h"
 #include "weights/weight_cache.h"
 
@@ -24,7 +25,7 @@ struct BlockGrid {
   bool operator==(const BlockGrid&) const = default;
 };
 
-// real = scale * (stored - zero_point). Scales are finite. There is one zero point for each.
+// real = scale * (stored - zero_point). Scales are finite.
 struct Quantization {
   enum class Kind : uint8_t {
     kPerTensor,
@@ -35,7 +36,8 @@ struct Quantization {
   Kind kind = Kind::kPerTensor;
   size_t axis = 0;
   int64_t block_size = 0;
-  std::vector<float> scales;
+  Scales scales;
+  // One for each scale. Blocks that all have the same have only that one.
   std::vector<int32_t> zero_points;
   // For kBlockwise where runs and whole zero points cannot describe the blocks. There is then one
   // scale for each block of the grid, `block_size` is 1, which no fast kernel takes, and only
@@ -49,6 +51,9 @@ struct Quantization {
 struct Constant {
   Digest identity;  // Equal identities mean equal bytes, in any process that has this model.
   Weights storage;  // Empty where the model owns the bytes.
+  // Of a quantized matrix: the most rows that a FULLY_CONNECTED in any of the model's subgraphs is
+  // declared to multiply by it, or 0. It lets all who read the matrix agree on one copy of it.
+  int64_t most_rows = 0;
 };
 
 // The position of a tensor among all the tensors of the file.

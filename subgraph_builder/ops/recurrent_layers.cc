@@ -174,7 +174,9 @@ void imply_scale(Value& bias, const Value& weights, float factor) {
   Quantization q = *weights.quantization;
   require(weights.is_per_tensor() || (q.kind == Quantization::Kind::kPerChannel && q.axis == 0),
           "with an integer bias, ", weights, " needs one scale, or one for each row");
-  for (float& scale : q.scales) scale *= factor;
+  std::vector<float> scales(q.scales.begin(), q.scales.end());
+  for (float& scale : scales) scale *= factor;
+  q.scales = Scales(std::move(scales));
   q.zero_points.assign(q.scales.size(), 0);
   bias.quantization = std::make_shared<const Quantization>(std::move(q));
 }

@@ -105,6 +105,16 @@ std::vector<T> for_each_cell(const Value& parameter, const Shape& block, const S
   return result;
 }
 
+// They stay in their constant if that has one for each cell.
+Scales scales_of_cells(const Value& scales, const Shape& block, const Shape& cell,
+                       const Shape& counts, ReadBudget& budget) {
+  if (scales.shape == counts && scales.is_constant()) {
+    return {scales.type, {scales.data, scales.bytes()}, scales.constant->storage.memory};
+  }
+  budget.spend(static_cast<uint64_t>(product(counts)) * sizeof(float));
+  return Scales(for_each_cell<float>(scales, block, cell, counts));
+}
+
 }  // namespace
 
 Quantization block_quantization(const Value& tensor, const BlockParameters& parameters,
@@ -118,14 +128,21 @@ Quantization block_quantization(const Value& tensor, const BlockParameters& para
     cell.back() = run;
   }
   const Shape counts = block_counts(tensor.shape, cell);
-  budget.spend(static_cast<uint64_t>(product(counts)) * (run != 0 ? 8 : 12));
   Quantization q{.kind = Quantization::Kind::kBlockwise,
                  .block_size = std::max<int64_t>(run, 1),
-                 .scales = for_each_cell<float>(scales, block, cell, counts)};
+                 .scales = scales_of_cells(scales, block, cell, counts, budget),
+                 .zero_points = {0}};
+  if (run != 0) {
+    const float first = load_parameter(zero_points, 0);
+    if (all_elements(zero_points, [&](float zero) { return zero == first; })) {
+      q.zero_points = {static_cast<int32_t>(first)};
+      return q;
+    }
+  }
+  budget.spend(static_cast<uint64_t>(product(counts)) * sizeof(float));
   if (run != 0) {
     q.zero_points = for_each_cell<int32_t>(zero_points, block, cell, counts);
   } else {
-    q.zero_points.resize(q.scales.size());
     q.grid = {tensor.shape, cell, for_each_cell<float>(zero_points, block, cell, counts)};
   }
   return q;

@@ -46,7 +46,7 @@ int32_t checked_zero_point(int64_t zero_point, DType type) {
 
 Quantization read_affine(const tflite::QuantizationParameters& table, const Value& value) {
   Quantization q;
-  q.scales.assign(table.scale()->begin(), table.scale()->end());
+  q.scales = Scales(std::vector<float>(table.scale()->begin(), table.scale()->end()));
   const Shape zero_points = to_shape(table.zero_point());
   require(zero_points.size() <= 1 || zero_points.size() == q.scales.size(), "it has ",
           q.scales.size(), " scales but ", zero_points.size(), " zero points");
@@ -171,7 +171,9 @@ std::shared_ptr<const Quantization> TensorReader::read_quantization(keel_id id,
       fail(KEEL_UNSUPPORTED, EnumNameQuantizationDetails(table->details_type()),
            " is not supported");
   }
-  for (const float scale : q.scales) require(std::isfinite(scale), "it has a scale of ", scale);
+  if (!q.scales.are_finite()) {
+    for (const float scale : q.scales) require(std::isfinite(scale), "it has a scale of ", scale);
+  }
   return std::make_shared<const Quantization>(std::move(q));
 }
 

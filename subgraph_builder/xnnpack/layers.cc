@@ -117,7 +117,7 @@ uint32_t constant_int8_matrices(const NodeView& node, SubgraphWriter& writer, co
   const Value& b = node.input(1);
   const bool is_transposed = node.attributes<BatchMatMulAttributes>().transpose_b;
   const size_t axis = shape.size() - (is_transposed ? 2 : 1);
-  const std::vector<float>& given = b.quantization->scales;
+  const Scales& given = b.quantization->scales;
   const std::span<float> scales =
       writer.borrow<float>(outer_size(shape, shape.size() - 2) * shape[axis]);
   for (size_t i = 0; i < scales.size(); ++i) scales[i] = given[i % given.size()];

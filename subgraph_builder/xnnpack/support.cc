@@ -105,7 +105,7 @@ Objection weight_encoding(const Value& weights) {
   const Quantization* q = weights.quantization.get();
   if (q == nullptr) return nullptr;
   if (weights.is_blockwise() && weights.type != DType::kInt4) return kBlocks;
-  if (std::ranges::any_of(q->scales, [](float scale) { return scale < 0; })) return kScales;
+  if (q->scales.has_negative()) return kScales;
   if (weights.type != DType::kUint8 &&
       std::ranges::any_of(q->zero_points, [](int32_t z) { return z != 0; })) {
     return "XNNPACK ignores the zero point of signed weights";

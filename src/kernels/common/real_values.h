@@ -39,9 +39,11 @@ class ScaleMap {
       return;
     }
     if (q.scales.size() == 1) return visit(int64_t{0}, count, q.scales[0], q.zero_points[0]);
+    const bool shares_zero_point = q.zero_points.size() == 1;
     size_t index = static_cast<size_t>(first / run_) % q.scales.size();
     for (int64_t begin = 0, end = run_ - first % run_; begin < count; begin = end, end += run_) {
-      visit(begin, std::min(end, count), q.scales[index], q.zero_points[index]);
+      visit(begin, std::min(end, count), q.scales[index],
+            q.zero_points[shares_zero_point ? 0 : index]);
       if (++index == q.scales.size()) index = 0;
     }
   }

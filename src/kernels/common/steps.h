@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "src/kernels/common/real_values.h"
 
@@ -17,7 +18,7 @@ inline float step_of(const Value& value) {
 inline Value in_steps(Value value) {
   if (!value.is_quantized()) return value;
   Quantization unit = *value.quantization;
-  unit.scales.assign(unit.scales.size(), 1);
+  unit.scales = Scales(std::vector<float>(unit.scales.size(), 1));
   value.quantization = std::make_shared<const Quantization>(std::move(unit));
   return value;
 }

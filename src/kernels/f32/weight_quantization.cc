@@ -49,7 +49,7 @@ std::optional<Value> quantized(const Value& filter, WeightCache& cache) {
   Value result{.type = DType::kInt8, .shape = filter.shape};
   result.quantization = std::make_shared<const Quantization>(
       Quantization{.kind = Quantization::Kind::kPerChannel,
-                   .scales = {scales.begin(), scales.end()},
+                   .scales = Scales(std::vector<float>(scales.begin(), scales.end())),
                    .zero_points = std::vector<int32_t>(channels)});
   derive_constant(
       result, digest_of("int8 weights", fingerprint(filter)), cache, [&](std::byte* to) {

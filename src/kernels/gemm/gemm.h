@@ -13,6 +13,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <span>
 #include <type_traits>
@@ -81,6 +82,8 @@ struct RhsFormat {
   // Also for kDynamicInt4: each block has a zero point, and A has Lhs::block_scales.
   bool has_zero_points = false;
   bool has_lhs_blocks = false;
+  // Other GEMMs pack it. So even few rows read that copy, and the file's pages can go.
+  bool must_be_packed = false;
 
   // The zero point of the elements, once they are int8.
   int32_t int8_zero_point() const { return encoding.zero_point - 128; }
@@ -221,14 +224,26 @@ void pack(const Config& config, const float* source, std::byte* packed,
 // Stands for how the config packs B, in a key of the weight cache.
 Digest layout_of(const Config& config);
 
+// The Config for a B that is this constant. Few rows read it in place only if many rows neither
+// have packed it nor are known to need it.
+Config constant_config(const KernelRequest& request, RhsFormat format, int64_t m,
+                       const Value& constant);
+
 // Packs a constant, or finds it in the weight cache. Its matrices lie Config::matrix_bytes apart.
 Weights pack_constant(const KernelRequest& request, const Config& config, const Value& constant);
 
+// What a B of kDynamicInt4 has besides its weights: one in all, or one for each block.
+struct BlockScales {
+  Scales scales;
+  // If B has any. They count from the middle of the range, which for uint4 is 8.
+  std::vector<float> zero_points;
+};
+
 // The same for `count` matrices that `source` derives from constants, and that `identity` stands
-// for. It is called only on a miss. `scales` and `zero_points` are those of kDynamicInt4.
+// for. It and `blocks` are called only on a miss.
 Weights find_or_pack(WeightCache& cache, ThreadPool& threads, const Config& config,
                      const Digest& identity, int64_t count, FunctionRef<const void*()> source,
-                     std::span<const float> scales = {}, std::span<const float> zero_points = {});
+                     const std::function<BlockScales()>& blocks = {});
 
 // Where the integer sums with a packed B start, with kColumnPadding. `zero_point` and `biases` are
 // for kInt8 only.

@@ -58,7 +58,7 @@ void pack_block_scales(const PanelSource& source, std::byte* panel, int32_t* ter
   const int64_t nr = source.config.panel_columns;
   const int64_t weight_bytes = b.block_size / kLowBitStep * layout.step_bytes;
   const uint8_t flip = flip_to_unsigned(b.element);
-  const auto of_block = [](std::span<const float> values, int64_t block) {
+  const auto of_block = [](const auto& values, int64_t block) -> float {
     return values[values.size() == 1 ? 0 : block];
   };
   auto* zero_points = reinterpret_cast<float*>(panel + layout.zero_points_at);
@@ -70,7 +70,7 @@ void pack_block_scales(const PanelSource& source, std::byte* panel, int32_t* ter
     int32_t whole_sum = 0;
     double real_sum = 0;
     for (int64_t block = 0; block < layout.blocks; ++block) {
-      const float scale = of_block(source.scales, first_block + block);
+      const float scale = of_block(source.blocks->scales, first_block + block);
       if (b.has_half_scales) {
         reinterpret_cast<hwy::float16_t*>(scales)[column] = hwy::F16FromF32(scale);
       } else {
@@ -78,7 +78,7 @@ void pack_block_scales(const PanelSource& source, std::byte* panel, int32_t* ter
       }
       if (b.has_zero_points) {
         zero_points[block * nr + column] =
-            scale * of_block(source.zero_points, first_block + block);
+            scale * of_block(source.blocks->zero_points, first_block + block);
       }
       const int32_t sum = layout.bits == 4 ? sum_weights<4>(from, b.block_size, flip)
                                            : sum_weights<2>(from, b.block_size, flip);

@@ -32,12 +32,10 @@ inline bool has_row_images(const Lhs& a) { return a.line_rows == 1 && a.image_li
 // The columns of B that make one panel.
 struct PanelSource {
   const Config& config;
-  const void* data;               // All of B.
-  int64_t first;                  // The index of the panel's first element.
-  int64_t columns;                // Up to nr. The rest of the panel is padding.
-  std::span<const float> scales;  // For kDynamicInt4: one in all, or one for each block of B.
-  // Likewise, if B has any. They count from the middle of the range, which for uint4 is 8.
-  std::span<const float> zero_points;
+  const void* data;           // All of B.
+  int64_t first;              // The index of the panel's first element.
+  int64_t columns;            // Up to nr. The rest of the panel is padding.
+  const BlockScales* blocks;  // For kDynamicInt4.
 
   // Integer columns as int8, one after another: `count` columns of padded K, padded with `padding`.
   std::vector<int8_t> int8_columns(int64_t count, int8_t padding) const;
@@ -56,6 +54,9 @@ struct RhsLayout {
   void (*pack)(const PanelSource&, std::byte* panel, int32_t* terms);
   int64_t k_bytes = 0;  // From one k of a float32 panel to the next. 0 if K cannot be cut there.
   InPlace in_place = InPlace::kNever;  // How a B may lie that is read without packing.
+  // Optional, for integers: reads the K weights of a column back from its packed matrix, as int8
+  // that count from the middle of their range. With it, a table lookup shares the packed copy.
+  void (*unpack)(const Config&, const std::byte* matrix, int64_t column, int8_t* weights) = nullptr;
 };
 
 // A block of A's rows, packed into one thread's scratch memory. There is room for a multiple of mr
@@ -189,6 +190,14 @@ void interleave(const int8_t* columns, int64_t count, int64_t k, std::byte* pane
         for (int i = 0; i < kStep; ++i) out[i] = static_cast<Packed>(from[i] - zero_point);
       }
     }
+  }
+}
+
+// Reads one column's `k` weights back from what `interleave` made of `count` columns of int8.
+template <int kStep>
+void deinterleave(const std::byte* panel, int64_t count, int64_t column, int64_t k, int8_t* out) {
+  for (int64_t i = 0; i < k; ++i) {
+    out[i] = static_cast<int8_t>(panel[(i / kStep * count + column) * kStep + i % kStep]);
   }
 }
 

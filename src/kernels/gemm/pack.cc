@@ -50,9 +50,8 @@ int64_t terms_offset(const Config& config, int64_t count) {
   return config.packs_b ? count * config.matrix_bytes : 0;
 }
 
-void pack_matrices(const Config& config, const void* source, std::span<const float> scales,
-                   std::span<const float> zero_points, int64_t count, std::byte* packed,
-                   ThreadPool* threads) {
+void pack_matrices(const Config& config, const void* source, const BlockScales* blocks,
+                   int64_t count, std::byte* packed, ThreadPool* threads) {
   constexpr int64_t kWorkPerByte = 4;
   const RhsFormat& b = config.b;
   const int64_t nr = config.panel_columns;
@@ -64,7 +63,7 @@ void pack_matrices(const Config& config, const void* source, std::span<const flo
       const int64_t first = matrix * b.k * b.n + panel * nr * (b.transposed ? b.stride : 1);
       auto* terms = reinterpret_cast<int32_t*>(packed + terms_offset(config, count));
       config.microkernel->rhs.pack(
-          {config, source, first, std::min(nr, b.n - panel * nr), scales, zero_points},
+          {config, source, first, std::min(nr, b.n - panel * nr), blocks},
           config.packs_b ? packed + matrix * config.matrix_bytes + panel * config.panel_bytes
                          : nullptr,
           has_terms(config) ? terms + i * nr : nullptr);
@@ -75,6 +74,14 @@ void pack_matrices(const Config& config, const void* source, std::span<const flo
   } else {
     pack_panels(0, count * panels, 0);
   }
+}
+
+Digest key_of(const Config& config, const Digest& identity, int64_t count) {
+  return layout_of(config).with(identity, count);
+}
+
+int64_t matrix_count(const Config& config, const Value& constant) {
+  return constant.elements() / config.b.k / config.b.n;
 }
 
 }  // namespace
@@ -134,7 +141,7 @@ std::vector<int8_t> PanelSource::int8_columns(int64_t count, int8_t padding) con
 }
 
 void pack(const Config& config, const float* source, std::byte* packed, ThreadPool* threads) {
-  pack_matrices(config, source, {}, {}, 1, packed, threads);
+  pack_matrices(config, source, nullptr, 1, packed, threads);
 }
 
 Digest layout_of(const Config& config) {
@@ -146,8 +153,8 @@ Digest layout_of(const Config& config) {
 
 Weights find_or_pack(WeightCache& cache, ThreadPool& threads, const Config& config,
                      const Digest& identity, int64_t count, FunctionRef<const void*()> source,
-                     std::span<const float> scales, std::span<const float> zero_points) {
-  const Digest key = layout_of(config).with(identity, count);
+                     const std::function<BlockScales()>& blocks) {
+  const Digest key = key_of(config, identity, count);
   const int64_t terms_at = terms_offset(config, count);
   const int64_t term_bytes = has_terms(config) ? count * padded_n(config) * sizeof(int32_t) : 0;
   const auto fill = [&](std::byte* to) {
@@ -157,14 +164,27 @@ Weights find_or_pack(WeightCache& cache, ThreadPool& threads, const Config& conf
       std::memset(to + at + whole_bytes, 0, config.matrix_bytes - whole_bytes);
     }
     std::memset(to + terms_at, 0, term_bytes);
-    pack_matrices(config, source(), scales, zero_points, count, to, &threads);
+    const BlockScales scales = blocks ? blocks() : BlockScales();
+    pack_matrices(config, source(), &scales, count, to, &threads);
   };
   return cache.find_or_create(key, WeightCache::Kind::kPacked, terms_at + term_bytes, fill);
 }
 
+Config constant_config(const KernelRequest& request, RhsFormat format, int64_t m,
+                       const Value& constant) {
+  const Config best(request, format, m);
+  if (best.packs_b || format.in_place) return best;
+  const int64_t most_rows = std::max(m, constant.constant->most_rows);
+  const bool will_be_packed = Config(request, format, most_rows).packs_b;
+  format.must_be_packed = true;
+  const Config packed(request, format, m);
+  const Digest key = key_of(packed, fingerprint(constant), matrix_count(packed, constant));
+  return will_be_packed || request.weights.find(key) ? packed : best;
+}
+
 Weights pack_constant(const KernelRequest& request, const Config& config, const Value& constant) {
   return find_or_pack(request.weights, request.threads, config, fingerprint(constant),
-                      constant.elements() / config.b.k / config.b.n, [&] { return constant.data; });
+                      matrix_count(config, constant), [&] { return constant.data; });
 }
 
 std::vector<int32_t> initial_sums(const Config& config, const Weights& packed, uint8_t zero_point,

@@ -69,8 +69,8 @@ const Microkernel* choose_microkernel(const Target& target, const RhsFormat& for
   return first_that([&](const Microkernel& each) {
     const bool shares_layout = std::string_view(each.rhs.name) == for_any_m->rhs.name &&
                                each.nr == for_any_m->nr && each.kr == for_any_m->kr;
-    return &each == for_any_m ||
-           (m <= each.max_preferred_m && (shares_layout || each.rhs.panel_bytes == nullptr));
+    const bool reads_file = each.rhs.panel_bytes == nullptr && !format.must_be_packed;
+    return &each == for_any_m || (m <= each.max_preferred_m && (shares_layout || reads_file));
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "src/kernels/gemm/microkernel.h"
 #include "src/kernels/quantized/addition.h"
+#include "src/kernels/quantized/low_bit_weights.h"
 #include "subgraph_builder/ops/matmul.h"
 
 namespace keel::core::quantized {
@@ -31,7 +32,14 @@ bool takes_types(const NodeView& node) {
   }
 }
 
+// Nothing unless the weights stay at four or two bits. Otherwise they are widened to bytes.
+std::optional<gemm::RhsFormat> low_bit_format_of(const NodeView& node) {
+  if (node.op() != Op::FULLY_CONNECTED || !is_dynamic_range(node)) return std::nullopt;
+  return low_bit_format(node.input(1));
+}
+
 gemm::RhsFormat format_of(const NodeView& node) {
+  if (const std::optional<gemm::RhsFormat> low_bit = low_bit_format_of(node)) return *low_bit;
   const ConvGeometry g = geometry_of(node);
   const Value& filter = node.input(1);
   const DType input = node.input(0).type;
@@ -50,16 +58,22 @@ gemm::RhsFormat format_of(const NodeView& node) {
           .encoding = *filter_encoding(filter)};
 }
 
+Weights pack_filter(const KernelRequest& node, const gemm::Config& config) {
+  return config.b.type == GemmType::kDynamicInt4 ? pack_low_bit_weights(node, config, node.input(1))
+                                                 : gemm::pack_constant(node, config, node.input(1));
+}
+
 }  // namespace
 
 bool GemmLayer::takes(const NodeView& node) {
   const Value& filter = node.input(1);
   if (node.output().elements() == 0 || node.input(0).elements() == 0 || !takes_types(node) ||
-      !filter_encoding(filter) ||
       (node.op() == Op::FULLY_CONNECTED &&
        node.attributes<FullyConnectedAttributes>().shuffled_weights)) {
     return false;
   }
+  if (low_bit_format_of(node)) return true;
+  if (!filter_encoding(filter)) return false;
   const gemm::RhsFormat format = format_of(node);
   const bool has_bytes = format.type == GemmType::kInt8;
   // Of a single channel, a depthwise convolution is an ordinary one.
@@ -71,17 +85,18 @@ bool GemmLayer::takes(const NodeView& node) {
 GemmLayer::GemmLayer(const KernelRequest& node, ScratchLayout& scratch, const GemmLayer* sibling)
     : input_(sibling != nullptr ? sibling->input_
                                 : PaddedInput(node.input(0), geometry_of(node), scratch)),
-      config_(node, format_of(node), input_.rows()),
-      packed_(gemm::pack_constant(node, config_, node.input(1))),
+      config_(gemm::constant_config(node, format_of(node), input_.rows(), node.input(1))),
+      packed_(pack_filter(node, config_)),
       scratch_(
           scratch.add<std::byte>(static_cast<int64_t>(config_.scratch_bytes), node.threads.size())),
       activation_(node.activation()) {
   if (sibling == nullptr && config_.microkernel->lhs_origin == 128) input_.prefer_int8();
   set_scaling(node);
-  scales_.resize(channels() + gemm::kColumnPadding);
-  wide_scales_.resize(config_.b.type == GemmType::kInt16 ? scales_.size() : 0);
+  const int64_t padded = channels() + gemm::kColumnPadding;
+  scales_.resize(config_.b.type == GemmType::kDynamicInt4 ? 0 : padded);
+  wide_scales_.resize(config_.b.type == GemmType::kInt16 ? padded : 0);
   wide_biases_.resize(wide_scales_.size());
-  biases_.resize(gemm::has_image_encodings(config_.b.type) ? scales_.size() : 0);
+  biases_.resize(gemm::has_image_encodings(config_.b.type) ? padded : 0);
 }
 
 void GemmLayer::set_scaling(const NodeView& node) {
@@ -105,8 +120,9 @@ void GemmLayer::set_scaling(const NodeView& node) {
     }
     return;
   }
-  for (int64_t c = 0; c < channels(); ++c) scales_.push_back(channel_scale(filter, c));
   if (bias != nullptr) biases_.assign(bias->as<float>(), bias->as<float>() + channels());
+  if (config_.b.type == GemmType::kDynamicInt4) return;  // Its panels hold its scales.
+  for (int64_t c = 0; c < channels(); ++c) scales_.push_back(channel_scale(filter, c));
 }
 
 void GemmLayer::add_to_result(const NodeView& sum, ValueId result) {
@@ -120,6 +136,7 @@ const char* GemmLayer::name() const {
   switch (config_.b.type) {
     case GemmType::kInt8: return "int8_gemm";
     case GemmType::kInt16: return "int16_gemm";
+    case GemmType::kDynamicInt4: return low_bit_kernel_name(config_.b, input_.rows());
     default: return "dynamic_int8_gemm";
   }
 }

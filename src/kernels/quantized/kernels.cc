@@ -1,18 +1,16 @@
 #include "src/kernels/quantized/kernels.h"
 
+#include "src/kernels/quantized/a4w2_layer.h"
 #include "src/kernels/quantized/addition.h"
 #include "src/kernels/quantized/depthwise.h"
 #include "src/kernels/quantized/gemm_layer.h"
 #include "src/kernels/quantized/layers.h"
-#include "src/kernels/quantized/low_bit_layers.h"
 #include "src/kernels/quantized/resampling.h"
 
 namespace keel::core {
 
 void add_quantized_kernels(KernelRegistry& registry) {
   using enum Op;
-  // This one comes first, since gemm_layer would widen the weights.
-  registry.add_tuned({FULLY_CONNECTED}, quantized::low_bit_fully_connected, "quantized-gemm");
   registry.add_tuned({CUSTOM}, quantized::a4w2_fully_connected, "quantized-gemm");
   registry.add_tuned({CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED}, quantized::gemm_layer,
                      "quantized-gemm");
@@ -29,8 +27,7 @@ bool fits_quantized_block(const NodeView& node, const PassContext& context) {
   if (!context.prefers_keel(node)) return false;
   switch (node.op()) {
     case Op::CONV_2D:
-    case Op::FULLY_CONNECTED:
-      return !kPackedTypes.contains(node.input(1).type) && quantized::GemmLayer::takes(node);
+    case Op::FULLY_CONNECTED: return quantized::GemmLayer::takes(node);
     case Op::DEPTHWISE_CONV_2D:
       return node.output().type != DType::kInt16 && quantized::Depthwise::takes(node);
     case Op::ADD: return quantized::is_byte_addition(node);

@@ -81,7 +81,7 @@ Kernel a4w2_fully_connected(const KernelRequest& node) {
           quantize_block(call.input<float>(0) + i * kA4W2BlockSize, attributes.range_dilation);
     }
     const auto& table = attributes.has_centered_weights ? kCenteredWeights : kPlainWeights;
-    const std::vector<float>& scales = quantization->scales;
+    const Scales& scales = quantization->scales;
     const auto row_blocks = static_cast<size_t>(depth / kA4W2BlockSize);
     call.threads.parallel_for(results, 2 * depth, [&](int64_t begin, int64_t end, size_t) {
       for (int64_t i = begin; i < end; ++i) {

@@ -119,7 +119,7 @@ class WeightedSumLoop {
       multipliers_ = {1.0};
       return;
     }
-    const std::vector<float> unscaled{1.0F};
+    const Scales unscaled{1.0F};
     const bool scaled = integers && weights.is_quantized();
     for (const float scale : scaled ? weights.quantization->scales : unscaled) {
       multipliers_.push_back(rounds_in_float_ ? input.scale() * scale / output.scale()

@@ -79,7 +79,7 @@ class Problem {
     if (!format_.in_place) {
       packed = find_or_pack(
           cache, threads, config, {}, shape_.groups, [&] { return b_stored_.data(); },
-          block_scales_, block_zero_points_);
+          [&] { return BlockScales{Scales(block_scales_), block_zero_points_}; });
     }
     std::vector<int32_t> initial;
     if (!is_float()) {
