@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "src/kernels/parameters.h"
+#include "src/profile/step_describer.h"
 #include "subgraph_builder/graph/graph.h"
 
 namespace keel::core {
@@ -35,6 +36,7 @@ struct PlanOutline {
   std::vector<Origin> folded;
   std::vector<StepOutline> steps;  // In the order of their nodes.
   std::vector<AllocationOutline> allocations;
+  StepDescriber describer;
 };
 
 }  // namespace keel::core

@@ -7,6 +7,16 @@
 #include "src/tuning/shape_key.h"
 
 namespace keel::core {
+namespace {
+
+// Of any one operand. A lookup or a slice reads no more of its table than it writes.
+size_t most_bytes_touched(const Graph& graph, const Node& node) {
+  constexpr Op kSelections[] = {Op::GATHER, Op::GATHER_ND, Op::EMBEDDING_LOOKUP, Op::SLICE,
+                                Op::STRIDED_SLICE};
+  return std::ranges::count(kSelections, node.op) > 0 ? graph[node.outputs[0]].bytes() : SIZE_MAX;
+}
+
+}  // namespace
 
 Profile::Profile(const ModelDescription& description, const Recorder& recorder, bool is_complete)
     : nanoseconds_(recorder.total()), is_complete_(is_complete) {
@@ -33,7 +43,8 @@ void Profile::add_step(const ModelDescription& description, const Graph& graph,
                                          operators_.size(),
                                          tensors_.size(),
                                          shape_key({graph, node}),
-                                         step.parameters.text()});
+                                         step.parameters.text(),
+                                         timing.waiting_nanoseconds});
   // Each node of a composite has the composite as an origin, so a fusion may have it many times.
   std::unordered_set<Origin> seen;
   for (const Origin origin : node.origins) {
@@ -41,13 +52,14 @@ void Profile::add_step(const ModelDescription& description, const Graph& graph,
       operators_.push_back(description.id_of(origin));
   }
   added.info.operator_count = operators_.size() - added.first_operator;
+  const size_t most_bytes = most_bytes_touched(graph, node);
   const auto add_tensors = [&](std::span<const ValueId> ids, size_t& count) {
     for (const ValueId id : ids) {
       if (id == ValueId::kNone) continue;
       const Value& value = graph[id];
       tensors_.push_back({static_cast<keel_type>(value.type), value.rank(),
                           shapes_.emplace_back(value.shape).data(), nullptr, value.bytes()});
-      added.info.bytes += value.bytes();
+      added.info.bytes += std::min(value.bytes(), most_bytes);
       ++count;
     }
   };

@@ -18,6 +18,8 @@ class Profile {
 
   keel_profile_info info() const;
   keel_step_info step(size_t index) const;
+  // The part of that step's time in which the calling thread had no CPU.
+  uint64_t waiting_nanoseconds(size_t index) const { return steps_[index].waiting_nanoseconds; }
 
  private:
   struct Step {
@@ -26,6 +28,7 @@ class Profile {
     size_t first_tensor;
     std::string shape_key;
     std::string parameters;
+    uint64_t waiting_nanoseconds;
   };
 
   void add_step(const ModelDescription& description, const Graph& graph, const StepOutline& step,

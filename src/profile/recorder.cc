@@ -1,5 +1,7 @@
 #include "src/profile/recorder.h"
 
+#include "base/platform/process.h"
+
 namespace keel::core {
 
 void Recorder::start() {
@@ -7,8 +9,22 @@ void Recorder::start() {
   positions_.clear();
   subgraphs_.clear();
   latest_ = nullptr;
+  const uint64_t cpu_nanoseconds = platform::thread_cpu_nanoseconds();
   start_nanoseconds_ = monotonic_nanoseconds();
   start_ticks_ = origin_ = mark_ = read_ticks();
+  checkpoint_ = {start_ticks_, start_nanoseconds_, cpu_nanoseconds};
+}
+
+// Earlier steps had some of the CPU time since the checkpoint. Granting this one all of it errs
+// towards too little waiting, so that no step seems faster than it was.
+void Recorder::charge_waiting(StepTiming& step, uint64_t now) {
+  const Checkpoint before = checkpoint_;
+  checkpoint_ = {now, monotonic_nanoseconds(), platform::thread_cpu_nanoseconds()};
+  if (checkpoint_.cpu_nanoseconds == 0) return;
+  const double share = static_cast<double>(now - mark_) / static_cast<double>(now - before.ticks);
+  const double elapsed = share * static_cast<double>(checkpoint_.nanoseconds - before.nanoseconds);
+  const auto on_cpu = static_cast<double>(checkpoint_.cpu_nanoseconds - before.cpu_nanoseconds);
+  step.waiting_nanoseconds += static_cast<uint64_t>(std::max(elapsed - on_cpu, 0.0));
 }
 
 void Recorder::stop() {
@@ -24,6 +40,7 @@ void Recorder::stop() {
     for (StepTiming& step : entry.timings) {
       step.start = convert(step.start);
       step.nanoseconds = convert(step.nanoseconds);
+      step.waiting_nanoseconds = std::min(step.waiting_nanoseconds, step.nanoseconds);
     }
   }
 }

@@ -27,6 +27,8 @@ struct StepTiming {
   uint64_t executions = 0;
   uint64_t start = 0;
   uint64_t nanoseconds = 0;
+  // At least so much of that time the thread had no CPU. This is never in ticks.
+  uint64_t waiting_nanoseconds = 0;
 };
 
 // Times the steps of one run. The clock is read once for each step, and a step is charged all the
@@ -53,6 +55,7 @@ class Recorder {
     const uint64_t now = std::max(read_ticks(), mark_);  // Another core's counter may lag.
     if (step.nanoseconds == 0) step.start = mark_ - origin_;
     step.nanoseconds += now - mark_;
+    if (now - checkpoint_.ticks > kCheckpointTicks) charge_waiting(step, now);
     mark_ = now;
     latest_ = &step;
   }
@@ -72,6 +75,18 @@ class Recorder {
   uint64_t total() const { return total_; }
 
  private:
+  // Asking for the thread's CPU time is a call to the system, so it is done only this often: more
+  // often than a scheduler takes the CPU away.
+  static constexpr uint64_t kCheckpointTicks = 500'000;
+  struct Checkpoint {
+    uint64_t ticks = 0;
+    uint64_t nanoseconds = 0;
+    uint64_t cpu_nanoseconds = 0;
+  };
+
+  // For the part of the step from mark_ to `now`.
+  void charge_waiting(StepTiming& step, uint64_t now);
+
   std::vector<Entry> entries_;
   std::unordered_map<const PlanOutline*, size_t> positions_;
   std::set<int32_t> subgraphs_;
@@ -82,6 +97,7 @@ class Recorder {
   uint64_t origin_ = 0;
   uint64_t mark_ = 0;
   uint64_t total_ = 0;
+  Checkpoint checkpoint_;
 };
 
 }  // namespace keel::core

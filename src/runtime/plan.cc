@@ -66,8 +66,12 @@ void Plan::run(const Resources& resources) {
       const uint32_t described = steps_[index].described;
       const size_t next =
           index + 1 < steps_.size() ? steps_[index + 1].described : outline_->steps.size();
+      const auto covered = std::span(outline_->steps).subspan(described, next - described);
       const TraceZone zone(
-          "step", next - described > 1 ? "XNNPACK partition" : outline_->steps[described].kernel);
+          "step", covered.size() > 1 ? "XNNPACK partition" : outline_->steps[described].kernel,
+          [&](keel_trace_event& event) {
+            outline_->describer.describe(event, resources.model.description(), graph(), covered);
+          });
       run_step();
       if (recorder != nullptr) recorder->finish(timings[described]);
     }

@@ -13,6 +13,7 @@ from support.corpus import ROOT
 HEADERS = [
     ROOT / "include/keel/contents.h",
     ROOT / "include/keel/fallback.h",
+    ROOT / "include/keel/recording.h",
     ROOT / "src/compat/include/keel/tflite_c.h",
 ]
 

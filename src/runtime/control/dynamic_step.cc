@@ -58,11 +58,14 @@ DynamicStep::DynamicStep(const Node& node, std::vector<const Value*> inputs,
 
 void DynamicStep::run(Executor& executor) {
   const Resources& resources = executor.resources();
-  const TraceZone zone("step", outline_->steps[0].kernel);
   Graph& graph = outline_->graph;
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (inputs_[i] != nullptr) graph[node().inputs[i]] = *inputs_[i];
   }
+  const TraceZone zone("step", outline_->steps[0].kernel, [&](keel_trace_event& event) {
+    outline_->describer.describe(event, resources.model.description(), graph, outline_->steps);
+    event.output_count = 0;  // Their shapes are not known yet.
+  });
   if (resources.recorder != nullptr) resources.recorder->enter(outline_);
   if (node().attributes.find<CallAttributes>() != nullptr) {
     run_control_flow(executor);

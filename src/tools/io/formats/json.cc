@@ -73,6 +73,7 @@ Json::Json(bool value) : value_(std::make_unique<Document>(value)) {}
 Json::Json(int64_t value) : value_(std::make_unique<Document>(value)) {}
 Json::Json(double value) : value_(std::make_unique<Document>(value)) {}
 Json::Json(std::string_view value) : value_(std::make_unique<Document>(std::string(value))) {}
+Json::Json(JsonView value) : value_(std::make_unique<Document>(*value.value_)) {}
 Json::Json(Json&&) noexcept = default;
 Json& Json::operator=(Json&&) noexcept = default;
 Json::~Json() = default;

@@ -31,6 +31,8 @@ class JsonView {
   double number() const;  // NaN for null.
 
  private:
+  friend class Json;
+
   const nlohmann::ordered_json* value_;
 };
 
@@ -50,6 +52,7 @@ class Json {
   Json(Integer value) : Json(static_cast<int64_t>(value)) {}
   template <typename Value>
   Json(const std::optional<Value>& value) : Json(value ? Json(*value) : Json()) {}
+  explicit Json(JsonView value);  // A copy. It recurses, so the value must not be deeply nested.
   Json(Json&&) noexcept;
   Json& operator=(Json&&) noexcept;
   ~Json();

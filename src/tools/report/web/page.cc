@@ -35,7 +35,7 @@ std::string for_script_element(std::string_view json) {
 
 std::string render_page(std::string_view name, const Json& data) {
   return fmt::format(fmt::runtime(concatenate("page", ".html")),
-                     fmt::arg("style", concatenate("page", ".css")),
+                     fmt::arg("style", concatenate("page", ".css") + concatenate(name, ".css")),
                      fmt::arg("body", concatenate(name, ".html")),
                      fmt::arg("data", for_script_element(data.dump())),
                      fmt::arg("script", concatenate("page", ".js") + concatenate(name, ".js")));
