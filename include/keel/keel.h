@@ -18,6 +18,8 @@
  * that called it. A call that would wait for its own caller, or would change or run the runner that
  * is calling back, fails with KEEL_INVALID_ARGUMENT.
  *
+ * Text: Paths, names and messages are UTF-8 on every system.
+ *
  * Fork: A child process may use and release what it inherits. The exceptions are guards, and the
  * runner and the state that another thread was using: those can only be released, and other calls
  * fail with KEEL_INVALID_ARGUMENT. */
@@ -28,7 +30,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if defined(__GNUC__)
 #define KEEL_API __attribute__((visibility("default")))
+#else
+#define KEEL_API
+#endif
 
 /* keel_runner_options options = KEEL_INIT(keel_runner_options); */
 #define KEEL_INIT(type) {.struct_size = sizeof(type)}
