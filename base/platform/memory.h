@@ -12,6 +12,9 @@ size_t page_bytes();
 // Writable zeros that begin on a page, straight from the system. Null if it has none to give. Large
 // blocks get huge pages where there are any, since kernels stride through them.
 std::byte* allocate_pages(size_t bytes);
+// The same for memory of which little may ever be written: it gets no huge pages, so that only the
+// small ones that are touched become resident.
+std::byte* allocate_sparse_pages(size_t bytes);
 // With the size that was asked for.
 void free_pages(std::byte* memory, size_t bytes);
 

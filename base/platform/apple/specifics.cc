@@ -28,6 +28,8 @@ std::string boot_id() { return {}; }
 
 void prefer_huge_pages(std::byte* /*memory*/, size_t /*bytes*/) {}
 
+void avoid_huge_pages(std::byte* /*memory*/, size_t /*bytes*/) {}
+
 void prefault(std::byte* /*memory*/, size_t /*bytes*/) {}
 
 ExecutableMemory executable_memory() {

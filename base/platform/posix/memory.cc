@@ -41,6 +41,12 @@ std::byte* allocate_pages(size_t bytes) {
   return room + lead;
 }
 
+std::byte* allocate_sparse_pages(size_t bytes) {
+  std::byte* memory = map_zeros(bytes);
+  if (memory != nullptr) avoid_huge_pages(memory, bytes);
+  return memory;
+}
+
 void free_pages(std::byte* memory, size_t bytes) { munmap(memory, bytes); }
 
 void discard_pages(std::span<std::byte> memory) {

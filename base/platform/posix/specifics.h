@@ -15,6 +15,7 @@ timespec modification_time(const struct stat& status);
 timespec status_change_time(const struct stat& status);
 
 void prefer_huge_pages(std::byte* memory, size_t bytes);
+void avoid_huge_pages(std::byte* memory, size_t bytes);
 
 // The ends to read and to write, which child processes do not inherit.
 bool open_pipe(std::array<int, 2>& ends);
