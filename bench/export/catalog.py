@@ -8,6 +8,7 @@ from typing import Literal
 import bilstm
 import decoder
 import encoders
+import language
 from float_model import FloatModel
 
 
@@ -15,6 +16,12 @@ from float_model import FloatModel
 class Converted:
     group: Literal["float convolutional", "transformer", "recurrent"]
     load: Callable[[], FloatModel]
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    source: str
+    cache_length: int
 
 
 @dataclass(frozen=True)
@@ -33,10 +40,15 @@ _PRETRAINED = {
     "bert_ner_256": Converted("transformer", partial(encoders.bert_ner, 256)),
 }
 
-MODELS: dict[str, Converted | Quantized] = {
+MODELS: dict[str, Converted | LanguageModel | Quantized] = {
     **{f"{stem}_f32": entry for stem, entry in _PRETRAINED.items()},
     **{f"{stem}_int8": Quantized(f"{stem}_f32", "int8") for stem in _PRETRAINED},
     "distilgpt2_decode_int4": Quantized("distilgpt2_decode_f32", "int4"),
     "ner_bilstm_f32": Converted("recurrent", bilstm.ner_bilstm),
     "ner_bilstm_head_f32": Converted("recurrent", bilstm.ner_bilstm_head),
+    "smollm2_f32": LanguageModel(language.SMOLLM2, cache_length=4096),
+    "smollm2_int8": Quantized("smollm2_f32", "int8"),
+    "smollm2_int4": Quantized("smollm2_f32", "int4"),
+    "smollm2_cache512_f32": LanguageModel(language.SMOLLM2, cache_length=512),
+    "smollm2_cache512_int8": Quantized("smollm2_cache512_f32", "int8"),
 }

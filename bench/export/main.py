@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from catalog import MODELS, Converted, Quantized
+import language
+from catalog import MODELS, Converted, LanguageModel, Quantized
 from check import check
 from convert import convert
 from quantize import RECIPES, quantize
@@ -37,22 +38,31 @@ def write_quantized(entry: Quantized, models: Path, folder: Path) -> dict[str, A
     }
 
 
+def describe(info: dict[str, Any], folder: Path) -> None:
+    """Checks the model, and writes the info.json by which bench/compare finds it."""
+    error = check(folder, info["precision"])
+    info |= {"name": folder.name, "litert_relative_l2_error": float(f"{error:.3g}")}
+    (folder / "info.json").write_text(json.dumps(info, indent=2, sort_keys=True) + "\n")
+    print(f"{folder.name}: LiteRT differs from PyTorch by {error:.2g}", file=sys.stderr)
+
+
 def export(name: str, models: Path) -> None:
-    """The folder gets its name last, so one that exists is complete and checked."""
+    """The folder gets its name last, so one that exists is complete."""
     entry = MODELS[name]
     # Staged beside `models`, where no one who lists the models sees it.
     with tempfile.TemporaryDirectory(prefix="export-staging-", dir=models.parent) as staging:
         folder = Path(staging, name)
         folder.mkdir()
         if isinstance(entry, Converted):
-            info = write_converted(entry, folder)
+            describe(write_converted(entry, folder), folder)
+        elif isinstance(entry, LanguageModel):
+            language.convert(entry.source, entry.cache_length, folder)
+        elif isinstance(MODELS[entry.parent], LanguageModel):
+            language.quantize(models / entry.parent, entry.precision, folder)
         else:
-            info = write_quantized(entry, models, folder)
-        error = check(folder, info["precision"])
-        info |= {"name": name, "litert_relative_l2_error": float(f"{error:.3g}")}
-        (folder / "info.json").write_text(json.dumps(info, indent=2, sort_keys=True) + "\n")
+            describe(write_quantized(entry, models, folder), folder)
         folder.rename(models / name)
-    print(f"{name}: exported; LiteRT differs from PyTorch by {error:.2g}", file=sys.stderr)
+    print(f"{name}: exported", file=sys.stderr)
 
 
 def with_parents(names: list[str]) -> list[str]:
