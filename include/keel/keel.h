@@ -191,9 +191,13 @@ typedef struct keel_model_options {
   const char* cache_dir;
   /* The most that Keel's files in that folder may hold; 0 for 2 GiB. */
   uint64_t cache_budget_bytes;
+  /* Which model of a .litertlm or .task to open (container.h). NULL for its language model, or its
+   * only one. */
+  const char* section;
 } keel_model_options;
 
-/* Maps the file, which must not be changed in place while the model lives. */
+/* Maps the file, which must not be changed in place while the model lives. So it does the files of
+ * weights that the model names, which must lie in its folder. */
 KEEL_API keel_status keel_model_open(const char* path, const keel_model_options* options,
                                      keel_model** model);
 /* Maps `length` bytes from `offset` (0 for the rest of the file), such as an asset inside an APK.
@@ -208,7 +212,7 @@ KEEL_API void keel_model_release(keel_model* model);
 
 typedef struct keel_model_info {
   size_t struct_size;
-  keel_string content; /* The whole file. */
+  keel_string content; /* The whole .tflite, without a container around it. */
   const char* description;
   size_t subgraph_count;
   size_t signature_count;

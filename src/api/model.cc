@@ -1,37 +1,27 @@
-#include "base/platform/instruction_limit.h"
 #include "base/trace.h"
 #include "src/api/boundary.h"
 #include "src/api/handles.h"
-#include "subgraph_builder/tflite/reader.h"
+#include "src/api/opening.h"
+#include "subgraph_builder/container/container.h"
 
 using namespace keel::core;
 
 namespace {
 
-// `source` gives the file's bytes, mapped or borrowed.
-template <typename Source>
-keel_status open(const keel_model_options* given, keel_model** model, Source source) {
+// `make_source` gives what a Container is made of.
+template <typename MakeSource>
+keel_status open(const keel_model_options* given, keel_model** model, MakeSource make_source) {
   return catch_errors([&] {
     const TraceZone zone("load", "open");
     required(model, "the result");
-    const keel_model_options options = read_options(given);
-    for (size_t i = 0; i < options.custom_operator_count; ++i) {
-      const keel_custom_operator& custom =
-          (&required(options.custom_operators, "custom_operators"))[i];
-      require_argument(custom.name != nullptr && custom.run != nullptr, "custom operator ", i,
-                       " needs a name and a function");
-    }
-    LoadedModel loaded = read_tflite(source(), options);
-    settle_instruction_set();
-    *model = new keel_model{std::make_shared<const Model>(std::move(loaded), options)};
+    const keel_model_options options = read_model_options(given);
+    const auto container = std::make_shared<const Container>(make_source());
+    *model =
+        new keel_model{open_model(container, container->choose_model(options.section), options)};
   });
 }
 
 const Model& unwrap(const keel_model* model) { return *required(model, "the model").model; }
-
-keel_string as_string(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 template <typename T>
 const T& item(std::span<const T> items, size_t index, const char* what) {
@@ -44,14 +34,13 @@ const T& item(std::span<const T> items, size_t index, const char* what) {
 
 keel_status keel_model_open(const char* path, const keel_model_options* options,
                             keel_model** model) {
-  return open(options, model,
-              [&] { return std::make_unique<MappedFile>(&required(path, "the path")); });
+  return open(options, model, [&] { return std::string(&required(path, "the path")); });
 }
 
 keel_status keel_model_open_descriptor(int descriptor, uint64_t offset, uint64_t length,
                                        const keel_model_options* options, keel_model** model) {
   return open(options, model,
-              [&] { return std::make_unique<MappedFile>(descriptor, offset, length); });
+              [&] { return std::make_shared<MappedFile>(descriptor, offset, length); });
 }
 
 keel_status keel_model_open_buffer(const void* data, size_t bytes,

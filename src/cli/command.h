@@ -75,7 +75,7 @@ struct Command {
   ExitStatus (*run)(const Arguments& arguments);
 };
 
-inline constexpr Option kModelArgument{"MODEL", nullptr, "The .tflite file"};
+inline constexpr Option kModelArgument{"MODEL", nullptr, "The .tflite, .litertlm or .task file"};
 inline constexpr Option kHtmlOption{"--html", "FILE", "Also write a page that works offline"};
 inline constexpr Option kJsonOption{"--json", nullptr, "Print one JSON document and nothing else"};
 

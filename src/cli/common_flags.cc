@@ -73,6 +73,7 @@ MediaOptions media_options(const Arguments& arguments) {
 OptionGroup runner_flags() {
   return {"Running",
           {{"--signature", "KEY", "The signature to run (default: subgraph 0)"},
+           {"--section", "NAME", "Which model of a .litertlm or .task; `keel inspect` lists them"},
            {"--threads", "N", "Threads for one run (default: the cores, up to four; eval: 1)"},
            {"--kernels", "KIND",
             "auto: the fastest for each operator (default)\n"
@@ -98,6 +99,7 @@ OptionGroup runner_flags() {
 SessionOptions session_options(const Arguments& arguments) {
   SessionOptions options{
       .model_path = arguments.required("MODEL"),
+      .section = arguments.text_if_given("--section"),
       .cache_dir = arguments.text_if_given("--cache-dir"),
       .cache_budget_bytes = arguments.byte_count("--cache-budget"),
       .signature = arguments.text_if_given("--signature"),

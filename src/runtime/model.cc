@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "src/runtime/packing_environment.h"
+#include "subgraph_builder/container/container.h"
 #include "subgraph_builder/model/weight_uses.h"
 #include "weights/disk_cache.h"
 
@@ -14,10 +15,14 @@ Model::Model(LoadedModel loaded, const keel_model_options& options) : loaded_(st
   if (options.cache_dir == nullptr || loaded_.file == nullptr) return;
   if (*options.cache_dir != '\0') cache_folder_ = options.cache_dir;
   if (const std::optional<Digest> environment = packing_environment()) {
-    // The cache tells the model's own file by its contents. Any other source must count too.
-    weights_.attach(DiskCache::open({options.cache_dir, options.cache_budget_bytes,
-                                     sources().extend_digest(*environment, loaded_.file)},
-                                    file_bytes(), loaded_.file->mapping()));
+    // The cache tells a file by its contents. The model's place in it, and other files, count too.
+    const Section* section = loaded_.section;
+    const auto whole = section != nullptr ? loaded_.container->bytes() : file_bytes();
+    const Digest context =
+        section != nullptr ? environment->with(section->bytes.data() - whole.data()) : *environment;
+    weights_.attach(DiskCache::open(
+        {options.cache_dir, options.cache_budget_bytes, sources().extend_identity(context, whole)},
+        whole, loaded_.file->mapping()));
   }
 }
 

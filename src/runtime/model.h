@@ -23,6 +23,9 @@ class Model {
   const ModelDescription& description() const { return *loaded_.description; }
   const Program& program() const { return loaded_.program; }
   const ConstantSources& sources() const { return loaded_.sources; }
+  // As LoadedModel has them.
+  const std::shared_ptr<const Container>& container() const { return loaded_.container; }
+  const Section* section() const { return loaded_.section; }
   // Empty for a model that was read from no file.
   std::span<const std::byte> file_bytes() const;
   WeightCache& weights() const { return weights_; }

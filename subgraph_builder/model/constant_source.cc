@@ -1,6 +1,7 @@
 #include "subgraph_builder/model/constant_source.h"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 
 #include "base/error.h"
@@ -19,11 +20,16 @@ Buffer copy_of(std::span<const std::byte> bytes) {
   return copy;
 }
 
+Digest digest_of_contents(const ConstantSource& source) {
+  return source.mapping() != nullptr ? source.mapping()->digest(source.bytes())
+                                     : digest_in_chunks(source.bytes());
+}
+
 }  // namespace
 
 ConstantSource::ConstantSource(uint16_t number, std::span<const std::byte> bytes,
-                               std::unique_ptr<MappedFile> mapping)
-    : number_(number), mapping_(std::move(mapping)), bytes_(bytes) {
+                               std::shared_ptr<const MappedFile> mapping)
+    : number_(number), mapping_(std::move(mapping)), origin_(bytes.data()), bytes_(bytes) {
   if (is_aligned(bytes.data(), 4)) return;
   aligned_copy_ = copy_of(bytes);
   bytes_ = {aligned_copy_.data(), bytes.size()};
@@ -56,17 +62,12 @@ void ConstantSource::attach(Value& value, size_t offset) const {
   }
 }
 
-const ConstantSource& ConstantSources::add(std::unique_ptr<MappedFile> mapping) {
-  const std::span<const std::byte> bytes = mapping->bytes();
-  return add(bytes, std::move(mapping));
-}
-
-const ConstantSource& ConstantSources::add(std::span<const std::byte> borrowed) {
-  return add(borrowed, nullptr);
+const ConstantSource& ConstantSources::add(const std::shared_ptr<const MappedFile>& mapping) {
+  return add(mapping->bytes(), mapping);
 }
 
 const ConstantSource& ConstantSources::add(std::span<const std::byte> bytes,
-                                           std::unique_ptr<MappedFile> mapping) {
+                                           std::shared_ptr<const MappedFile> mapping) {
   constexpr size_t kMostSources = std::numeric_limits<uint16_t>::max();
   if (sources_.size() == kMostSources) {
     fail(KEEL_UNSUPPORTED, "the model is past the limit of ", kMostSources, " sources of weights");
@@ -87,6 +88,27 @@ Digest ConstantSources::extend_digest(Digest digest, const ConstantSource* skipp
     if (source.get() == skipped) continue;
     digest = digest.with_bytes(source->bytes().data(), source->bytes().size());
   }
+  return digest;
+}
+
+Digest ConstantSources::extend_identity(Digest digest, std::span<const std::byte> covered) const {
+  const auto is_covered = [&](const std::byte* address) {
+    return std::less_equal()(covered.data(), address) &&
+           std::less()(address, covered.data() + covered.size());
+  };
+  for (const auto& source : sources_) {
+    if (is_covered(source->origin_) || is_covered(source->bytes().data())) continue;
+    const MappedFile* mapping = source->mapping();
+    digest = digest.with(mapping != nullptr && mapping->stamp().is_settled
+                             ? mapping->stamp().digest
+                             : digest_of_contents(*source));
+  }
+  return digest;
+}
+
+Digest ConstantSources::content_digest() const {
+  Digest digest;
+  for (const auto& source : sources_) digest = digest.with(digest_of_contents(*source));
   return digest;
 }
 

@@ -13,6 +13,9 @@
 
 namespace keel::core {
 
+class Container;
+struct Section;
+
 // A kind of operator that nothing implements.
 struct MissingOperator {
   std::string explanation;  // Its name, and what the user can do.
@@ -50,6 +53,9 @@ struct Program {
 
 // All that the runtime needs of a model, from whichever reader.
 struct LoadedModel {
+  // The file that was opened, and the model's section of it. A plain .tflite has no section.
+  std::shared_ptr<const Container> container;
+  const Section* section = nullptr;
   ConstantSources sources;
   // The source that the graphs were read from. Only a model that has one can use a cache folder.
   const ConstantSource* file = nullptr;

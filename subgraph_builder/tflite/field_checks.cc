@@ -111,15 +111,19 @@ void check_fields(const tflite::SignatureDef& signature) {
   check_table(&signature, *tflite::SignatureDefTypeTable(), "SignatureDef");
 }
 
+void check_fields(const tflite::ExternalBuffer& buffer) {
+  check_for_new_slots(FieldOffsets(&buffer), *tflite::ExternalBufferTypeTable(), "ExternalBuffer");
+  const std::string_view packing = flatbuffers::GetStringView(buffer.packing());
+  if (!packing.empty() && packing != "unpacked") {
+    fail(KEEL_UNSUPPORTED, "ExternalBuffer.packing ", Quoted{packing}, kAdvice);
+  }
+}
+
 void check_fields(const tflite::Model& model, const tflite::Tensor& tensor) {
   check_table(&tensor, *tflite::TensorTypeTable(), "Tensor");
   if (tensor.buffer() != 0 && tensor.buffer() < flatbuffers::VectorLength(model.buffers())) {
     check_for_new_slots(FieldOffsets(model.buffers()->Get(tensor.buffer())),
                         *tflite::BufferTypeTable(), "Buffer");
-  }
-  if (tensor.external_buffer() != 0) {
-    fail(KEEL_UNSUPPORTED,
-         "its contents are in another file (Tensor.external_buffer); export the model as one file");
   }
   const tflite::QuantizationParameters* quantization = tensor.quantization();
   if (quantization != nullptr && quantization->details_as_CustomQuantization() != nullptr) {

@@ -4,6 +4,7 @@
 #pragma once
 
 namespace keel::tflite {
+struct ExternalBuffer;
 struct Model;
 struct Operator;
 struct SignatureDef;
@@ -18,6 +19,7 @@ void check_fields(const tflite::Model& model);
 void check_fields(const tflite::SubGraph& subgraph);
 
 void check_fields(const tflite::SignatureDef& signature);
+void check_fields(const tflite::ExternalBuffer& buffer);
 // These include the tensor's buffer, and the operator's code.
 void check_fields(const tflite::Model& model, const tflite::Tensor& tensor);
 void check_fields(const tflite::Model& model, const tflite::Operator& op);

@@ -18,12 +18,10 @@ struct Lookalike {
 
 constexpr Lookalike kLookalikes[] = {
     {0, "version https://git-lfs", "a Git LFS pointer; fetch the model with `git lfs pull`"},
-    {0, "PK\3\4", "a ZIP archive, such as a .task, .keras or .pt file; unpack or convert it"},
     {0, "\x1F\x8B", "a gzip archive; unpack it"},
     {0, "\x89HDF", "an HDF5 (Keras) file; convert it with LiteRT's converter"},
     {0, "\x93NUMPY", "a NumPy array; pass it as an input"},
     {0, "GGUF", "a GGUF model; export the original with LiteRT's converter"},
-    {0, "LITERTLM", "a LiteRT-LM bundle; extract the .tflite from it"},
     {4, "ET12", "an ExecuTorch program; export the original with LiteRT's converter"},
     {4, "ORTM", "an ONNX Runtime model; convert the original to .tflite"},
     {8, "{\"", "a safetensors file; export the model with LiteRT's converter"},

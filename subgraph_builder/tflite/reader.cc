@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/trace.h"
+#include "subgraph_builder/container/container.h"
 #include "subgraph_builder/tflite/call_order.h"
 #include "subgraph_builder/tflite/composites.h"
 #include "subgraph_builder/tflite/graph_reader.h"
@@ -17,7 +18,11 @@ void require_undamaged(const Program& program) {
   if (std::ranges::any_of(program.subgraphs, lacks_operators)) return;
   for (const SourceGraph& subgraph : program.subgraphs) {
     const std::optional<Error>& refusal = subgraph.refusal;
-    if (refusal && refusal->status() != KEEL_UNSUPPORTED) fail(refusal->status(), refusal->what());
+    // A file of weights that is missing stops only the signatures that need it.
+    if (!refusal || refusal->status() == KEEL_UNSUPPORTED || refusal->status() == KEEL_IO_ERROR) {
+      continue;
+    }
+    fail(refusal->status(), refusal->what());
   }
 }
 
@@ -27,10 +32,11 @@ bool has_entry_among(const ModelFile& file, std::vector<int32_t> subgraphs) {
   return is_among(0) || std::ranges::any_of(file.signatures(), is_among, &Signature::subgraph);
 }
 
-Program read_program(const ModelFile& file, const keel_model_options& options) {
+Program read_program(const ModelFile& file, const ExternalBuffers& external,
+                     const keel_model_options& options) {
   const TraceZone zone("load", "read");
   const OperatorResolver resolver(file, {options.custom_operators, options.custom_operator_count});
-  const TensorReader tensors(file);
+  const TensorReader tensors(file, external);
   VariableTable variables;
   Program program;
   program.subgraphs.reserve(file.subgraph_count());
@@ -53,24 +59,19 @@ Program read_program(const ModelFile& file, const keel_model_options& options) {
   return program;
 }
 
-template <typename Bytes>
-LoadedModel load(Bytes bytes, const keel_model_options& options) {
-  LoadedModel model;
-  model.file = &model.sources.add(std::move(bytes));
-  auto file = std::make_unique<const ModelFile>(*model.file);
-  model.program = read_program(*file, options);
-  model.description = std::move(file);
-  return model;
-}
-
 }  // namespace
 
-LoadedModel read_tflite(std::unique_ptr<MappedFile> mapping, const keel_model_options& options) {
-  return load(std::move(mapping), options);
-}
-
-LoadedModel read_tflite(std::span<const std::byte> borrowed, const keel_model_options& options) {
-  return load(borrowed, options);
+LoadedModel read_tflite(std::shared_ptr<const Container> container, const Section* section,
+                        const keel_model_options& options) {
+  LoadedModel model;
+  model.file = &model.sources.add(section != nullptr ? section->bytes : container->bytes(),
+                                  container->mapping());
+  model.container = std::move(container);
+  model.section = section;
+  auto file = std::make_unique<const ModelFile>(*model.file);
+  model.program = read_program(*file, ExternalBuffers(*file, model), options);
+  model.description = std::move(file);
+  return model;
 }
 
 }  // namespace keel::core

@@ -100,10 +100,10 @@ Value TensorReader::read(keel_id id, std::optional<DType> type) const {
 
 Value TensorReader::read_sparse_elements(keel_id id) const {
   const tflite::Tensor& table = file_.tensor_table(id);
-  const auto contents = file_.buffer(table.buffer());
+  const StoredContents contents = contents_of(table);
   Value value{.type = static_cast<DType>(table.type())};
   require(value.type != DType::kString, "strings cannot be sparse");
-  value.shape = {static_cast<int64_t>(contents.size() * 8 / element_bits(value.type))};
+  value.shape = {static_cast<int64_t>(contents.bytes.size() * 8 / element_bits(value.type))};
   attach(value, contents);
   return value;
 }
@@ -115,14 +115,20 @@ Value TensorReader::read_without_quantization(keel_id id) const {
               .source = file_.file_tensor(id),
               .shape = to_shape(table.shape())};
   validate_shape(value.type, value.shape);
-  const auto contents = file_.buffer(table.buffer());
-  if (!contents.empty() && table.sparsity() == nullptr) attach(value, contents);
+  const StoredContents contents = contents_of(table);
+  if (!contents.bytes.empty() && table.sparsity() == nullptr) attach(value, contents);
   return value;
 }
 
-void TensorReader::attach(Value& value, std::span<const std::byte> contents) const {
-  const ConstantSource& source = file_.source();
-  const size_t offset = contents.empty() ? 0 : contents.data() - file_.bytes().data();
+StoredContents TensorReader::contents_of(const tflite::Tensor& table) const {
+  if (table.external_buffer() != 0) return external_.find(table.external_buffer());
+  return {&file_.source(), file_.buffer(table.buffer())};
+}
+
+void TensorReader::attach(Value& value, const StoredContents& place) const {
+  const ConstantSource& source = *place.source;
+  const std::span<const std::byte> contents = place.bytes;
+  const size_t offset = contents.empty() ? 0 : contents.data() - source.bytes().data();
   if (value.type == DType::kString) {
     budget_.spend(std::min(value.bytes(), contents.size() / 4 * sizeof(keel_string)));
     value.set_constant(source.identity(offset, 0).with("strings"),

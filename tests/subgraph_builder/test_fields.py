@@ -228,6 +228,7 @@ def test_harmless_fields_of_the_structure_change_nothing():
     g, model = model_with_every_table()
     expected = runner_for(serialize(model)).run(g.feeds)
     graph = model.subgraphs[0]
+    # They count only for a tensor that refers to them.
     model.externalBuffers = [table("ExternalBuffer")]
     model.externalBufferGroups = [table("ExternalBufferGroup")]
     entries = {
@@ -238,12 +239,9 @@ def test_harmless_fields_of_the_structure_change_nothing():
         "VariantSubType": graph.tensors[0].variantTensors[0],
         "QuantizationParameters": next(t.quantization for t in graph.tensors if t.quantization),
         "FullyConnectedOptions": graph.operators[1].builtinOptions,
-        "ExternalBuffer": model.externalBuffers[0],
-        "ExternalBufferGroup": model.externalBufferGroups[0],
     }
-    set_above = {"variant_tensors", "external_buffers", "external_buffer_groups"}
     for name, field in HARMLESS:
-        if name in entries and field not in {*set_above, "custom_options_format"}:
+        if name in entries and field not in {"variant_tensors", "custom_options_format"}:
             set_field(entries[name], name, field)
     np.testing.assert_array_equal(runner_for(serialize(model)).run(g.feeds), expected)
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "keel/container.h"
 #include "src/compat/tflite_c/handles.h"
 
 using keel::tflite::check;
@@ -41,7 +42,7 @@ TfLiteInterpreter::TfLiteInterpreter(const TfLiteModel& source,
     with_operators.custom_operators = entries.data();
     with_operators.custom_operator_count = entries.size();
     keel_model* opened = nullptr;
-    check(keel_model_open_buffer(info.content.data, info.content.size, &with_operators, &opened));
+    check(keel_model_reopen(file.get(), &with_operators, &opened));
     model.reset(opened, keel_model_release);
   }
   for (size_t i = 0; i < info.signature_count; ++i) {

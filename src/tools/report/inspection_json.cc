@@ -1,3 +1,6 @@
+#include <utility>
+
+#include "keel/container.hpp"
 #include "src/tools/common/names.h"
 #include "src/tools/report/inspection.h"
 #include "src/tools/report/profile/output.h"
@@ -102,12 +105,21 @@ Json to_json(const Inspection& inspection) {
     const Metadata entry = model.metadata(i);
     return Json::object({{"name", entry.name}, {"bytes", entry.content.size()}});
   };
+  const std::vector<keel_section_info> all_sections = sections(model);
+  const auto section = [&](int32_t i) {
+    const keel_section_info& entry = all_sections[i];
+    return Json::object({{"name", entry.name},
+                         {"kind", keel_section_kind_name(entry.kind)},
+                         {"bytes", entry.content.size},
+                         {"is_shown", std::cmp_equal(i, container_info(model).model_section)}});
+  };
   const auto signature = [&](int32_t i) { return describe(model.signature(i)); };
   const auto subgraph = [&](int32_t i) { return describe_subgraph(model, i); };
   return Json::object(
       {{"model", inspection.path},
        {"bytes", info.content.size},
        {"description", info.description},
+       {"sections", numbered(all_sections.size(), section)},
        {"metadata", numbered(info.metadata_count, metadata)},
        {"signatures", numbered(info.signature_count, signature)},
        {"subgraphs", numbered(info.subgraph_count, subgraph)},

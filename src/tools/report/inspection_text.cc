@@ -2,6 +2,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "keel/container.hpp"
 #include "src/tools/common/names.h"
 #include "src/tools/common/table.h"
 #include "src/tools/common/text.h"
@@ -152,6 +153,17 @@ void write_plan_summary(std::string& text, const Inspection& inspection) {
   text += fmt::format("\nMemory: {}\n", describe_memory(inspection.memory));
 }
 
+void write_sections(std::string& text, const Model& model) {
+  const keel_container_info container = container_info(model);
+  const std::vector<keel_section_info> all = sections(model);
+  TextTable table({">size", "kind", "name"});
+  for (size_t i = 0; i < all.size(); ++i) {
+    table.add({format_bytes(all[i].content.size), keel_section_kind_name(all[i].kind),
+               fmt::format("{}{}", all[i].name, i == container.model_section ? " (shown)" : "")});
+  }
+  text += table.render("Sections");
+}
+
 }  // namespace
 
 std::string to_text(const Inspection& inspection, bool summary_only) {
@@ -161,6 +173,7 @@ std::string to_text(const Inspection& inspection, bool summary_only) {
       "{}: {}, {}, {}\n", printable(inspection.path), format_bytes(info.content.size),
       counted(info.subgraph_count, "subgraph"), counted(info.signature_count, "signature"));
   if (*info.description != '\0') text += fmt::format("{}\n", printable(info.description));
+  write_sections(text, model);
   TextTable metadata({">size", "name"});
   for (size_t i = 0; i < info.metadata_count; ++i) {
     const Metadata entry = model.metadata(i);

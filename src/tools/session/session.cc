@@ -57,6 +57,7 @@ Model open_model(const SessionOptions& options, bool allow_unavailable_operators
   ModelOptions opening{.allow_unavailable_operators = allow_unavailable_operators};
   opening.cache_dir = options.cache_dir ? options.cache_dir->c_str() : nullptr;
   opening.cache_budget_bytes = options.cache_budget_bytes;
+  opening.section = options.section ? options.section->c_str() : nullptr;
   return Model(options.model_path, opening);
 }
 

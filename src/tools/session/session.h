@@ -18,6 +18,7 @@ struct KernelOverride {
 // keel.h documents these, as fields of the options of a model, a runner and a run.
 struct SessionOptions {
   std::string model_path;
+  std::optional<std::string> section;
   std::optional<std::string> cache_dir;
   size_t cache_budget_bytes = 0;
   std::optional<std::string> signature;
