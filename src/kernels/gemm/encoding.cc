@@ -129,6 +129,12 @@ bool is_dynamic_range(const NodeView& node) {
 
 std::optional<ChannelScaling> ChannelScaling::of(const NodeView& node, int64_t k) {
   if (!has_plain_bias(node, kIntegerTypes)) return std::nullopt;
+  ChannelScaling result = with_odd_channels(node, k);
+  if (!result.odd_channels.empty()) return std::nullopt;
+  return result;
+}
+
+ChannelScaling ChannelScaling::with_odd_channels(const NodeView& node, int64_t k) {
   const int64_t channels = node.output().shape.back();
   const float input_scale = node.input(0).scale();
   const float output_scale = node.output().scale();
@@ -136,14 +142,16 @@ std::optional<ChannelScaling> ChannelScaling::of(const NodeView& node, int64_t k
   const Value* biases = node.has_input(2) ? &node.input(2) : nullptr;
   ChannelScaling result{std::vector<int32_t>(channels), std::vector<float>(channels)};
   for (int64_t c = 0; c < channels; ++c) {
-    std::optional<Channel> channel =
-        Channel{biases != nullptr ? load_integer(biases->type, biases->data, c) : 0,
-                input_scale * channel_scale(filter, c) / output_scale};
-    if (!channel->holds(255 * 255 * k)) {
-      channel = equivalent(*channel, reach_of(node, c, k),
-                           Requantizer::of(node.output(), node.activation()));
+    const Channel given{biases != nullptr ? load_integer(biases->type, biases->data, c) : 0,
+                        input_scale * channel_scale(filter, c) / output_scale};
+    const std::optional<Channel> channel =
+        given.holds(255 * 255 * k) ? given
+                                   : equivalent(given, reach_of(node, c, k),
+                                                Requantizer::of(node.output(), node.activation()));
+    if (!channel) {
+      result.odd_channels.push_back({c, given.bias, given.scale});
+      continue;
     }
-    if (!channel) return std::nullopt;
     result.biases[c] = static_cast<int32_t>(channel->bias);
     result.scales[c] = channel->scale;
   }

@@ -47,16 +47,26 @@ bool has_plain_bias(const NodeView& node, TypeSet types);
 // Whether a weighted sum goes from floats to floats, with a plain bias.
 bool is_dynamic_range(const NodeView& node);
 
+// A channel whose total or steps can overflow an int32 with any bias and scale that give its bytes.
+struct OddChannel {
+  int64_t index;
+  int64_t bias;
+  float scale;
+};
+
 // From the sums of a node with 8-bit input and output to steps of that output, for each channel:
 //   steps = float(sum + bias) * scale
 struct ChannelScaling {
   std::vector<int32_t> biases;
   std::vector<float> scales;
+  std::vector<OddChannel> odd_channels;  // Their entries above are zeros.
 
   // Both the total and the steps of any sum with a channel's `k` weights fit an int32. A channel
   // for which the file's own bias and scale would not gets others that give the same bytes. Nothing
   // if there are none, or unless the bias is a constant of plain integers.
   static std::optional<ChannelScaling> of(const NodeView& node, int64_t k);
+  // For a kernel that computes odd channels apart. The bias must be plain.
+  static ChannelScaling with_odd_channels(const NodeView& node, int64_t k);
 };
 
 }  // namespace keel::core::quantized

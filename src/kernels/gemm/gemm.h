@@ -221,6 +221,12 @@ void multiply(const Gemm& gemm, ThreadPool& threads);
 void pack(const Config& config, const float* source, std::byte* packed,
           ThreadPool* threads = nullptr);
 
+// Packs one matrix of integers during a run, into aligned memory of packed_integer_bytes(). Returns
+// its initial_sums(), which lie there too.
+const int32_t* pack_integers(const Config& config, const void* source, uint8_t zero_point,
+                             std::byte* packed);
+int64_t packed_integer_bytes(const Config& config);
+
 // Stands for how the config packs B, in a key of the weight cache.
 Digest layout_of(const Config& config);
 

@@ -86,11 +86,16 @@ inline void gather_widened(const Gemm& gemm, IndexRange rows, const PackedLhs& p
   gather_rows<uint8_t, int16_t>(gemm, rows, packed.data, packed.stride, widen);
 }
 
+inline constexpr bool kHas32Registers = !HWY_ARCH_X86 || HWY_TARGET <= HWY_AVX3;
 // With 16 registers, eight sums leave room for the operands of Winograd's step and no more.
-inline constexpr int kTileRows = HWY_ARCH_X86 && !kHasDotProducts ? 4 : 8;
+inline constexpr int kTileRows = kHas32Registers ? 8 : 4;
 // The last panel may have just one vector of columns. A panel has the pairs or quads of all its
 // columns side by side, for one step of K after another.
 inline constexpr int64_t kPanelColumns = 2 * kLanes;
+
+inline constexpr int64_t kCacheLine = 64;
+
+HWY_INLINE void prefetch_to_l2(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 // A block's part of B, and of the epilogue's arrays.
 struct Columns {
@@ -210,7 +215,7 @@ class IntegerTile {
     return reinterpret_cast<const uint8_t*>(columns_.panels) + column_ * columns_.column_bytes;
   }
 
- private:
+  // The parts of `run`, for a microkernel with a loop of its own between them.
   HWY_INLINE void start(Sink::Kind kind) {
     constexpr bool kKeepsZeroPoints = Method::kLhsOrigin.has_value();
     constexpr int32_t kOrigin = Method::kLhsOrigin.value_or(0);
@@ -221,7 +226,14 @@ class IntegerTile {
       if (kKeepsZeroPoints && kind == Sink::Kind::kFloats) {
         sums_[i] = hn::Mul(sums_[i], hn::Set(kI32, kOrigin - rows_.zero_points[row]));
       }
-      if (Method::kHasRowTerms) sums_[i] = hn::Sub(sums_[i], hn::Set(kI32, rows_.terms[row]));
+    }
+    if (Method::kHasRowTerms) subtract_row_terms();
+  }
+
+  HWY_INLINE void subtract_row_terms() {
+    HWY_UNROLL(16)
+    for (int i = 0; i < kSums; ++i) {
+      sums_[i] = hn::Sub(sums_[i], hn::Set(kI32, rows_.terms[row_ + i / kVectors]));
     }
   }
 
@@ -235,6 +247,21 @@ class IntegerTile {
     }
   }
 
+  // For the tile below this one.
+  HWY_INLINE void prefetch_floats_below(const Sink& sink) const {
+    const auto prefetch = [&](const float* matrix) KEEL_INLINE_LAMBDA {
+      const float* below = matrix + (row_ + kRows) * sink.stride + column_;
+      HWY_UNROLL(8)
+      for (int r = 0; r < kRows; ++r, below += sink.stride) {
+        __builtin_prefetch(below);
+        if (kVectors * kVectorBytes > kCacheLine) __builtin_prefetch(below + kLanes);
+      }
+    };
+    prefetch(static_cast<const float*>(sink.data));
+    if (sink.addend != nullptr) prefetch(sink.addend);
+  }
+
+ private:
   // Stores the kCount rows that `bytes` holds, of which row `first` of the tile is the first.
   template <int kCount, typename Vector>
   HWY_INLINE void store_rows(Vector bytes, int first, uint8_t* out, int64_t stride, int64_t count) {

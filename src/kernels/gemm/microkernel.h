@@ -36,9 +36,13 @@ struct PanelSource {
   int64_t first;              // The index of the panel's first element.
   int64_t columns;            // Up to nr. The rest of the panel is padding.
   const BlockScales* blocks;  // For kDynamicInt4.
+  // With integers: aligned scratch memory for nr columns of padded K bytes, and kTailPadding. So a
+  // run can pack them without allocating.
+  std::byte* scratch;
 
-  // Integer columns as int8, one after another: `count` columns of padded K, padded with `padding`.
-  std::vector<int8_t> int8_columns(int64_t count, int8_t padding) const;
+  // Integer columns as int8, one after another in `scratch`: `count` columns of padded K, padded
+  // with `padding`.
+  std::span<int8_t> int8_columns(int64_t count, int8_t padding) const;
 };
 
 // How B is stored for a microkernel: in panels of nr columns, with K padded to a multiple of kr.

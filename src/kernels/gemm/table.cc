@@ -12,13 +12,13 @@ namespace keel::core::gemm {
   void add(MicrokernelTable&); \
   add(table)
 
-// Earlier rows are preferred. All of AVX-512 comes before the ways around the limits of AVX2.
+// Earlier rows are preferred. All of VNNI comes before the ways around the lack of it.
 static MicrokernelTable make_table() {
   MicrokernelTable table;
   KEEL_ROW(add_sme_float32);
   KEEL_ROW(add_sme_int8);
+  KEEL_ROW(add_x86_int8_dot);
   KEEL_ROW(add_x86_int8_in_place);
-  KEEL_ROW(add_x86_int8_vnni);
   KEEL_ROW(add_avx512_int16_pairs);
   KEEL_ROW(add_x86_int8_outliers);
   KEEL_ROW(add_x86_int8_winograd);

@@ -22,4 +22,11 @@ struct Bounds {
 // For an encoding that was made from bounds of the values.
 void quantize(const float* values, int64_t count, Encoding encoding, uint8_t* out);
 
+// Short rows spend most of their time on their encodings, so up to this many are found at once.
+inline constexpr int64_t kRowsAtOnce = 16;
+
+// Finds an encoding for each of `rows` consecutive rows, and quantizes the row with it.
+void quantize_rows(const float* values, int64_t rows, int64_t length, Encoding* encodings,
+                   uint8_t* out);
+
 }  // namespace keel::core::quantized

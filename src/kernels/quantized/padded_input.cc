@@ -150,24 +150,27 @@ gemm::Lhs PaddedInput::as_lhs(const void* images) const {
           .encodings = &encoding_};
 }
 
-bool PaddedInput::quantize_as_rows([[maybe_unused]] const KernelCall& call) const {
+bool PaddedInput::quantize_as_rows(const KernelCall& call) const {
+  const int64_t rows = geometry_.batch;
+  const int64_t length = pixel_bytes_;
+  if (type_ != DType::kFloat32 || image_bytes_ != length) return false;
+  auto quantize_some = quantize_rows;
+  int64_t unit = kRowsAtOnce;
   if constexpr (arm::kHasSignedQuantization) {
-    const int64_t rows = geometry_.batch;
-    const int64_t length = pixel_bytes_;
-    if (type_ == DType::kFloat32 && encoding_.flip != 0 && image_bytes_ == length &&
-        rows >= arm::kRowsAtOnce && length >= arm::kShortestRow) {
-      const auto quantize_rows = [&](int64_t begin, int64_t end, size_t /*thread*/) {
-        const int64_t first = begin * arm::kRowsAtOnce;
-        arm::quantize_signed_rows(call.input<float>(0) + first * length,
-                                  std::min(end * arm::kRowsAtOnce, rows) - first, length,
-                                  encodings_.in(call) + first, copies_.in(call) + first * length);
-      };
-      call.threads.parallel_for(ceil_div(rows, arm::kRowsAtOnce),
-                                arm::kRowsAtOnce * length * int64_t{sizeof(float)}, quantize_rows);
-      return true;
+    if (encoding_.flip != 0) {
+      if (rows < arm::kRowsAtOnce || length < arm::kShortestRow) return false;
+      quantize_some = arm::quantize_signed_rows;
+      unit = arm::kRowsAtOnce;
     }
   }
-  return false;
+  const auto quantize_units = [&](int64_t begin, int64_t end, size_t /*thread*/) {
+    const int64_t first = begin * unit;
+    quantize_some(call.input<float>(0) + first * length, std::min(end * unit, rows) - first, length,
+                  encodings_.in(call) + first, copies_.in(call) + first * length);
+  };
+  call.threads.parallel_for(ceil_div(rows, unit), unit * length * int64_t{sizeof(float)},
+                            quantize_units);
+  return true;
 }
 
 void PaddedInput::copy_images(const KernelCall& call) const {

@@ -118,7 +118,7 @@ void pack_panel(const PanelSource& source, std::byte* panel, int32_t* terms) {
   const int64_t count = round_up(source.columns, kPanelColumns / 2);
   // The padding meets bytes of A that mean nothing, so it must be stored as 0.
   const auto flip = static_cast<int8_t>(origin - 128);
-  std::vector<int8_t> columns = source.int8_columns(count, flip);
+  const std::span<int8_t> columns = source.int8_columns(count, flip);
   PanelHeader header{};
   for (int64_t c = 0; c < source.columns; ++c) {
     const WeightSums sums = sum_weights(&columns[c * config.padded_k], config.b.k,

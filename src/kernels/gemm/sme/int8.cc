@@ -129,7 +129,7 @@ void multiply_block(const Gemm& gemm, const Block& block) {
 void pack_panel(const PanelSource& source, std::byte* panel, int32_t* terms) {
   const int64_t nr = source.config.panel_columns;
   const int64_t k = source.config.padded_k;
-  const std::vector<int8_t> columns = source.int8_columns(nr, 0);
+  const std::span<int8_t> columns = source.int8_columns(nr, 0);
   interleave<int8_t, kStep>(columns.data(), nr, k, panel);
   for (int64_t c = 0; c < source.columns; ++c) {
     terms[c] = std::accumulate(&columns[c * k], &columns[c * k] + k, 0);

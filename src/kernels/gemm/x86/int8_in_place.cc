@@ -1,10 +1,13 @@
-// A GEMV for each of a few rows, with the 8-bit weights where they are in the file: so few rows
-// would not make up for packing them. The sums run along K, and end by adding up lanes.
+// A GEMV on AVX2 for each of a few rows, with the 8-bit weights where they are in the file: so few
+// rows would not make up for packing them. The sums run along K, and end by adding up lanes.
 //
 // A packed row holds the magnitudes of its bytes as int8, and then masks that invert the weights
 // under the negative ones. Two such products fit the 16 bits of x86's multiplication of bytes.
+
+// Reading Highway for a target is most of the time of compiling this file.
+#undef HWY_WANT_AVX3_DL
+
 #include <algorithm>
-#include <vector>
 
 #include "src/kernels/gemm/highway_microkernels.h"
 
@@ -14,7 +17,7 @@
 
 #include "src/kernels/gemm/integer_tile-inl.h"
 
-#if KEEL_QUANTIZED_TARGET
+#if HWY_TARGET == HWY_AVX2
 HWY_BEFORE_NAMESPACE();
 namespace keel::core::gemm::HWY_NAMESPACE {
 namespace {
@@ -101,12 +104,8 @@ HWY_INLINE void dot_columns(const uint8_t* row, int64_t length, const uint8_t* w
     for (int c = 0; c < kTogether; ++c) {
       if (c * kVectorBytes % 64 == 0) __builtin_prefetch(ahead + c * kVectorBytes);
       const auto inverted = hn::BitCast(kI8, hn::Xor(hn::LoadU(kU8, weights + c * stride), mask));
-      if constexpr (kHasDotProducts) {
-        sums[c] = hn::SumOfMulQuadAccumulate(kI32, magnitudes, inverted, sums[c]);
-      } else {
-        const Shorts pairs = hn::SatWidenMulPairwiseAdd(kI16, magnitudes, inverted);
-        sums[c] = add_pairs(sums[c], pairs, hn::Set(kI16, 1));
-      }
+      const Shorts pairs = hn::SatWidenMulPairwiseAdd(kI16, magnitudes, inverted);
+      sums[c] = add_pairs(sums[c], pairs, hn::Set(kI16, 1));
     }
     row += kVectorBytes;
     weights += kVectorBytes;
@@ -176,9 +175,9 @@ void run(const Gemm& gemm, const Block& block) {
 // The terms are the products with a row of ones.
 void find_terms(const PanelSource& source, std::byte* /*panel*/, int32_t* terms) {
   const Config& config = source.config;
-  std::vector<std::byte> ones(2 * config.padded_k, std::byte{129});
+  std::fill_n(source.scratch, 2 * config.padded_k, std::byte{129});
   int32_t row_term = 0;
-  const PackedLhs row{ones.data(), std::ssize(ones), 1, &row_term};
+  const PackedLhs row{source.scratch, 2 * config.padded_k, 1, &row_term};
   split_signs(row, config.b.k, config.b.encoding);
   multiply_rows(row,
                 {.panels = static_cast<const std::byte*>(source.data) + source.first,
@@ -213,6 +212,5 @@ HWY_AFTER_NAMESPACE();
 #endif
 
 #if HWY_ONCE
-KEEL_EXPORT_MICROKERNELS(add_x86_int8_in_place, HWY_CHOOSE_AVX3_DL(kMicrokernels),
-                         HWY_CHOOSE_AVX2(kMicrokernels))
+KEEL_EXPORT_MICROKERNELS(add_x86_int8_in_place, HWY_CHOOSE_AVX2(kMicrokernels))
 #endif

@@ -1,16 +1,18 @@
-// 8-bit weights on AVX2 and on AVX-512 with VNNI, for any M. Below, `a` and `w` have their zero
+// 8-bit weights on AVX2 and on AVX-512 without VNNI, for any M. Below, `a` and `w` have their zero
 // points taken off.
-#include <vector>
+#include "src/kernels/gemm/x86/early_avx512_target.h"
+
+#include <algorithm>
 
 #include "src/kernels/gemm/highway_microkernels.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "src/kernels/gemm/x86/int8.cc"
+#define HWY_TARGET_INCLUDE "src/kernels/gemm/x86/int8_winograd.cc"
 #include <hwy/foreach_target.h>
 
 #include "src/kernels/gemm/integer_tile-inl.h"
 
-#if KEEL_QUANTIZED_TARGET
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
 HWY_BEFORE_NAMESPACE();
 namespace keel::core::gemm::HWY_NAMESPACE {
 namespace {
@@ -20,61 +22,13 @@ template <typename Method>
 void multiply_by_pattern(const PanelSource& source, const std::byte* panel, int16_t pattern,
                          int32_t* terms) {
   const Config& config = source.config;
-  std::vector<int16_t> row(config.padded_k, pattern);
+  std::fill_n(reinterpret_cast<int16_t*>(source.scratch), config.padded_k, pattern);
   int32_t row_term = 0;
   multiply_panels<Method>(
-      {.data = reinterpret_cast<std::byte*>(row.data()), .count = 1, .terms = &row_term},
+      {.data = source.scratch, .count = 1, .terms = &row_term},
       {.panels = panel, .count = source.columns, .k = config.padded_k, .initial = terms},
       {.kind = Sink::Kind::kSums, .data = terms});
 }
-
-constexpr uint32_t kByteTypes = type_set(GemmType::kInt8, GemmType::kDynamicInt8);
-
-#if HWY_TARGET == HWY_AVX3_DL
-
-// Four-way dot products. Rows hold uint8 with their zero points, and columns int8 that have none.
-struct DotProducts : MethodDefaults {
-  static constexpr std::optional<int32_t> kLhsOrigin = 0;
-
-  template <int kRows, int kVectors>
-  static HWY_INLINE void accumulate(IntegerTile<DotProducts, kRows, kVectors>& tile) {
-    const auto step = [&](const std::byte* a, int64_t stride, const uint8_t* w) KEEL_INLINE_LAMBDA {
-      HWY_UNROLL(16)
-      for (int i = 0; i < kRows * kVectors; ++i) {
-        const Bytes words = broadcast_word(kU8, a + i / kVectors * stride);
-        const Bytes weights = hn::Load(kU8, w + i % kVectors * kVectorBytes);
-        tile.sum(i) =
-            hn::SumOfMulQuadAccumulate(kI32, words, hn::BitCast(kI8, weights), tile.sum(i));
-      }
-    };
-    tile.template for_each_step<4, 1, 1>(step);
-  }
-};
-
-void pack_byte_rows(const Gemm& gemm, IndexRange rows, const PackedLhs& packed) {
-  gather_bytes(gemm, rows, packed, 0);
-}
-
-void pack_quads(const PanelSource& source, std::byte* panel, int32_t* terms) {
-  pack_weights<int8_t, 4>(source, panel);
-  multiply_by_pattern<DotProducts>(source, panel, 0x0101, terms);
-}
-
-bool is_symmetric(const RhsFormat& b) { return b.int8_zero_point() == 0; }
-
-constexpr Microkernel kList[] = {{.name = "x86 VNNI dot products",
-                                  .types = kByteTypes,
-                                  .needs = features_of(HWY_TARGET),
-                                  .mr = kTileRows,
-                                  .nr = kPanelColumns,
-                                  .kr = 4,
-                                  .lhs = {padded_row_bytes<1>, pack_byte_rows},
-                                  .rhs = {"x86 int8 quads", padded_panel_bytes<1>, pack_quads},
-                                  .run = multiply_block<DotProducts>,
-                                  .accepts = is_symmetric,
-                                  .lhs_origin = DotProducts::kLhsOrigin}};
-
-#else
 
 // Winograd's inner product, a0 w0 + a1 w1 = (a0 + w1)(a1 + w0) - a0 a1 - w0 w1, trades half of the
 // multiplications for additions, which more of the CPU's ports can do. Columns hold int8, and rows
@@ -152,7 +106,7 @@ bool is_large(const RhsFormat& b) { return b.n >= 48 && b.k >= 24; }
 
 constexpr Microkernel kList[] = {
     {.name = "x86 Winograd inner products",
-     .types = kByteTypes,
+     .types = type_set(GemmType::kInt8, GemmType::kDynamicInt8),
      .needs = features_of(HWY_TARGET),
      .mr = kTileRows,
      .nr = kPanelColumns,
@@ -161,17 +115,14 @@ constexpr Microkernel kList[] = {
      .rhs = {"x86 Winograd pairs", padded_panel_bytes<1>, pack_winograd_pairs},
      .run = multiply_block<Winograd>,
      .is_preferred = is_large}};
-
-#endif
-
 constexpr MicrokernelSpan kMicrokernels = kList;
 
 }  // namespace
 }  // namespace keel::core::gemm::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-#endif  // KEEL_QUANTIZED_TARGET
+#endif
 
 #if HWY_ONCE
-KEEL_EXPORT_MICROKERNELS(add_x86_int8_vnni, HWY_CHOOSE_AVX3_DL(kMicrokernels))
-KEEL_EXPORT_MICROKERNELS(add_x86_int8_winograd, HWY_CHOOSE_AVX2(kMicrokernels))
+KEEL_EXPORT_MICROKERNELS(add_x86_int8_winograd, HWY_CHOOSE_AVX3(kMicrokernels),
+                         HWY_CHOOSE_AVX2(kMicrokernels))
 #endif
