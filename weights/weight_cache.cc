@@ -11,6 +11,7 @@
 #include "base/platform/memory.h"
 #include "base/trace.h"
 #include "weights/disk_cache.h"
+#include "weights/weight_slabs.h"
 
 namespace keel::core {
 
@@ -131,6 +132,7 @@ struct WeightCache::Store {
   uint32_t writer_fork_depth = 0;
   // Entries on their way to the disk pass through one buffer, whose pages are faulted in only once.
   Buffer staging;
+  WeightSlabs slabs;
 };
 
 WeightCache::WeightCache() : store_(std::make_unique<Store>()) {}
@@ -170,6 +172,14 @@ Weights WeightCache::find_or_create(const Digest& key, Kind kind, size_t bytes,
     return earlier ? earlier : store_->record(key, created, false, false);
   }
   std::unique_lock lock(store_->mutex);
+  const bool stays_in_memory = kind == Kind::kPacked && store_->disk == nullptr;
+  if (const auto memory = stays_in_memory ? store_->slabs.allocate(bytes) : nullptr) {
+    lock.unlock();
+    fill(memory.get());
+    lock.lock();
+    const Weights earlier = store_->find(key);
+    return earlier ? earlier : store_->record(key, {memory, bytes}, true, false);
+  }
   Buffer content = std::move(store_->staging);
   lock.unlock();
   if (content.data() == nullptr || content.size() < bytes) {

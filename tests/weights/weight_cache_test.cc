@@ -2,7 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstring>
+#include <span>
+#include <vector>
 
 namespace keel::core {
 namespace {
@@ -23,6 +26,25 @@ TEST(WeightCache, PacksEachKeyOnceAndKeepsIt) {
   EXPECT_EQ(fills, 2);
   EXPECT_EQ(cache.usage().bytes, 200U);
   EXPECT_EQ(reinterpret_cast<uintptr_t>(first) % kAlignment, 0U);
+}
+
+TEST(WeightCache, KeepsManyLargeEntriesApartAndPaddedEvenAfterItIsGone) {
+  std::vector<Weights> entries;
+  {
+    WeightCache cache;
+    for (int key = 1; key <= 40; ++key) {
+      const size_t bytes = 700'001 + key;
+      entries.push_back(cache.find_or_create(digest_of(key), WeightCache::Kind::kPacked, bytes,
+                                             [&](std::byte* to) { std::memset(to, key, bytes); }));
+    }
+  }
+  int key = 0;
+  for (const Weights& entry : entries) {
+    const std::span padded(entry.as<uint8_t>(), entry.bytes + kTailPadding);
+    EXPECT_EQ(std::ranges::count(padded, ++key), static_cast<int64_t>(entry.bytes));
+    EXPECT_EQ(std::ranges::count(padded.last(kTailPadding), 0), int64_t{kTailPadding});
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(entry.data()) % kAlignment, 0U);
+  }
 }
 
 TEST(WeightCache, KeepsAFoldedConstantOnlyWhileItIsInUse) {
