@@ -15,6 +15,7 @@
 #include "src/kernels/quantized/byte_tables.h"
 #include "src/kernels/quantized/quantized_blocks.h"
 #include "src/kernels/quantized/shared_quantization.h"
+#include "src/kernels/quantized/tied_embeddings.h"
 #include "src/planner/interpreter_costs.h"
 #include "src/planner/policy.h"
 #include "src/planner/refused_regions.h"
@@ -71,6 +72,7 @@ constexpr Pass kPipeline[] = {
     {"f16-layers", narrow_layers, OperatorKind::kFloatLayer},
     {"quantized-blocks", fuse_quantized_blocks, OperatorKind::kIntegerGemm, Asked::kForEachNode},
     {"shared-quantization", share_quantization, OperatorKind::kIntegerGemm, Asked::kForEachNode},
+    {"tied-embeddings", tie_embeddings, OperatorKind::kIntegerGemm, Asked::kForEachNode},
     {"dead-code", remove_dead_nodes},
     {"byte-tables", tabulate_byte_functions, OperatorKind::kByteTable, Asked::kForEachNode},
     {"elementwise-fusion", fuse_elementwise, OperatorKind::kElementwise, Asked::kForEachRegion},

@@ -44,6 +44,7 @@ constexpr const char* kNames[] = {
     "shared-quantization",
     "simd",
     "table-slices",
+    "tied-embeddings",
     "transpose-bias",
     "transposes",
     "tuning-records",

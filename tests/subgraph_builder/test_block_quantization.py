@@ -123,3 +123,27 @@ def test_an_input_resizes_along_an_axis_that_shares_its_scales():
         assert_close(runner.run([stored]), [np.float32(quant.dequantize(stored))], Tolerance())
     with pytest.raises(keel.Error, match="does not fit its 2 quantization scales"):
         runner.run([g.random((3, 12), "int8")])
+
+
+@pytest.mark.parametrize("scale_type", ["float32", "float16", "bfloat16"])
+@pytest.mark.parametrize("zero_points", [None, [[3]], [[3, 3]] * 4, [[0, 1]] * 4])
+def test_a_tensor_lists_a_scale_and_a_zero_point_for_each_block(scale_type, zero_points):
+    g = Graph()
+    scales = g.random((4, 2), scale_type, 0.1, 1)
+    quant = Blocks((1, 4), scales, zero_points and np.array(zero_points, "int32"))
+    weights = g.const(g.random((4, 8), "int8"), quant=quant)
+    content = g.build(g.op("FULLY_CONNECTED", [g.input(g.random((1, 8))), weights]))
+    listed = keel.Model(content).tensor(weights.index)
+    np.testing.assert_array_equal(listed.scales, scales.astype("float32").ravel())
+    expected = np.broadcast_to(zero_points or 0, scales.shape).ravel()
+    np.testing.assert_array_equal(listed.zero_points, expected)
+
+
+@pytest.mark.parametrize("scale_type", ["float32", "float16", "bfloat16"])
+@pytest.mark.parametrize("scale", [np.inf, -np.inf, np.nan])
+def test_a_block_scale_must_be_finite_in_any_type(scale_type, scale):
+    g = Graph()
+    scales = g.random((4, 2), scale_type, 0.1, 1)
+    scales[3, 1] = scale
+    with pytest.raises(keel.Error, match="it has a scale of"):
+        keel.Model(g.build(layer(g, Blocks((1, 4), scales))))

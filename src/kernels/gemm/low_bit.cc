@@ -61,6 +61,10 @@ void pack_block_scales(const PanelSource& source, std::byte* panel, int32_t* ter
   const auto of_block = [](const auto& values, int64_t block) -> float {
     return values[values.size() == 1 ? 0 : block];
   };
+  const Scales& given = source.blocks->scales;
+  const auto* stored_halves = given.type() == DType::kFloat16 && given.size() > 1
+                                  ? reinterpret_cast<const hwy::float16_t*>(given.stored().data())
+                                  : nullptr;
   auto* zero_points = reinterpret_cast<float*>(panel + layout.zero_points_at);
   for (int64_t column = 0; column < source.columns; ++column) {
     const int64_t first = source.first + column * b.stride;
@@ -70,8 +74,10 @@ void pack_block_scales(const PanelSource& source, std::byte* panel, int32_t* ter
     int32_t whole_sum = 0;
     double real_sum = 0;
     for (int64_t block = 0; block < layout.blocks; ++block) {
-      const float scale = of_block(source.blocks->scales, first_block + block);
-      if (b.has_half_scales) {
+      const float scale = of_block(given, first_block + block);
+      if (b.has_half_scales && stored_halves != nullptr) {
+        reinterpret_cast<hwy::float16_t*>(scales)[column] = stored_halves[first_block + block];
+      } else if (b.has_half_scales) {
         reinterpret_cast<hwy::float16_t*>(scales)[column] = hwy::F16FromF32(scale);
       } else {
         reinterpret_cast<float*>(scales)[column] = scale;
@@ -89,6 +95,25 @@ void pack_block_scales(const PanelSource& source, std::byte* panel, int32_t* ter
     }
     terms[column] = whole_sum;
     reinterpret_cast<float*>(panel)[column] = static_cast<float>(real_sum);
+  }
+}
+
+void dequantize_low_bit_column(const Config& config, const std::byte* matrix, int64_t column,
+                               const int8_t* weights, float* reals) {
+  const RhsFormat& b = config.b;
+  const LowBitLayout layout(config);
+  const int64_t nr = config.panel_columns;
+  const int64_t weight_bytes = b.block_size / kLowBitStep * layout.step_bytes;
+  const std::byte* scales =
+      matrix + column / nr * layout.panel_bytes + layout.weights_at + weight_bytes;
+  for (int64_t k = 0; k < b.k; scales += weight_bytes + layout.scale_bytes) {
+    const float scale =
+        b.has_half_scales
+            ? hwy::F32FromF16(reinterpret_cast<const hwy::float16_t*>(scales)[column % nr])
+            : reinterpret_cast<const float*>(scales)[column % nr];
+    for (const int64_t end = k + b.block_size; k < end; ++k) {
+      reals[k] = static_cast<float>(weights[k]) * scale;
+    }
   }
 }
 

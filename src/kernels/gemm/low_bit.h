@@ -36,6 +36,20 @@ struct LowBitLayout {
   int64_t panel_bytes;
 };
 
+// What multiplies the integer sum of a run. The last two have runs of one step.
+enum class Scaling : uint8_t {
+  kNone,       // There is one run, which stays an integer.
+  kBlocks,     // The scale of B's block,
+  kHalfSteps,  // the same where that is known to be a float16,
+  kLhsBlocks,  // or the scale of A's block.
+};
+
+inline Scaling scaling_of(const RhsFormat& b) {
+  if (b.has_lhs_blocks) return Scaling::kLhsBlocks;
+  if (b.block_size == b.k) return Scaling::kNone;
+  return b.block_size == kLowBitStep && b.has_half_scales ? Scaling::kHalfSteps : Scaling::kBlocks;
+}
+
 // Whether B has so many bits, in blocks of whole steps that are at most `longest_block` long.
 bool has_low_bit_steps(const RhsFormat& b, int64_t bits, int64_t longest_block);
 
@@ -49,6 +63,11 @@ int64_t low_bit_note_bytes(const Config& config);
 
 // Writes all of a panel but the weights. A column's term is the sum of its weights.
 void pack_block_scales(const PanelSource& source, std::byte* panel, int32_t* terms);
+
+// Multiplies a column's K `weights`, as RhsLayout::unpack gives them, by their scales. B must have
+// no zero points.
+void dequantize_low_bit_column(const Config& config, const std::byte* matrix, int64_t column,
+                               const int8_t* weights, float* reals);
 
 // Completes the notes of rows whose runs have been summed.
 void note_block_sums(const Gemm& gemm, IndexRange rows, const PackedLhs& packed);

@@ -27,6 +27,10 @@ static MicrokernelTable make_table() {
   KEEL_ROW(add_arm_int8_widening);
   KEEL_ROW(add_portable_int16_pairs);
   KEEL_ROW(add_portable_dynamic_int16);
+  KEEL_ROW(add_x86_low_bit_avx512_vnni);
+  KEEL_ROW(add_x86_low_bit_avx_vnni);
+  KEEL_ROW(add_x86_low_bit_avx512);
+  KEEL_ROW(add_x86_low_bit_avx2);
   KEEL_ROW(add_arm_low_bit_i8mm);
   KEEL_ROW(add_arm_low_bit_dot);
   KEEL_ROW(add_arm_low_bit_neon);

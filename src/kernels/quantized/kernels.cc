@@ -6,6 +6,7 @@
 #include "src/kernels/quantized/gemm_layer.h"
 #include "src/kernels/quantized/layers.h"
 #include "src/kernels/quantized/resampling.h"
+#include "src/kernels/quantized/tied_embeddings.h"
 
 namespace keel::core {
 
@@ -17,6 +18,7 @@ void add_quantized_kernels(KernelRegistry& registry) {
   registry.add_tuned({DEPTHWISE_CONV_2D}, quantized::depthwise, "quantized-depthwise");
   registry.add_tuned({FUSED}, quantized::block, {});
   registry.add_tuned({FUSED}, quantized::siblings, {});
+  registry.add_tuned({FUSED}, tied_lookup, {});
   registry.add_tuned({ADD}, quantized::addition, "quantized-add");
   registry.add_tuned({AVERAGE_POOL_2D}, quantized::average_pool, "quantized-resampling");
   registry.add_tuned({RESIZE_BILINEAR}, quantized::resize_bilinear, "quantized-resampling");

@@ -81,6 +81,7 @@ class Problem {
           cache, threads, config, {}, shape_.groups, [&] { return b_stored_.data(); },
           [&] { return BlockScales{Scales(block_scales_), block_zero_points_}; });
     }
+    if (microkernel.rhs.unpack != nullptr && !can_unpack(config, packed)) return false;
     std::vector<int32_t> initial;
     if (!is_float()) {
       initial = type_ == kInt8 ? initial_sums(config, packed, encodings_[0].zero_point, biases_)
@@ -128,6 +129,23 @@ class Problem {
     return type_ == kInt8 ? 1 : type_ == kInt16 || type_ == kFloat16 ? 2 : 4;
   }
 
+  // Whether each column of the first matrix comes back as it was given.
+  bool can_unpack(const Config& config, const Weights& packed) const {
+    const int middle = format_.element == DType::kUint8                            ? 128
+                       : type_ == kDynamicInt4 && format_.element == DType::kUint4 ? 8
+                                                                                   : 0;
+    std::vector<int8_t> weights(format_.k);
+    for (int64_t column = 0; column < format_.n; ++column) {
+      config.microkernel->rhs.unpack(config, packed.data(), column, weights.data());
+      for (int64_t k = 0; k < format_.k; ++k) {
+        const int64_t index =
+            format_.transposed ? column * format_.stride + k : k * format_.stride + column;
+        if (weights[k] != b_values_[index] - middle) return false;
+      }
+    }
+    return true;
+  }
+
   void choose_integer_format() {
     constexpr DType kLowBits[] = {DType::kInt4, DType::kUint4, DType::kInt2, DType::kInt2};
     const DType low_bits = kLowBits[pick(0, 3)];
@@ -161,7 +179,7 @@ class Problem {
     a_.line_stride = a_.line_rows * a_.stride + 5;
     a_.image_stride = a_.image_lines * a_.line_stride + 7;
     const auto flip =
-        static_cast<uint8_t>(type_ == kInt8 || type_ == kDynamicInt8 ? 128 * pick(0, 1) : 0);
+        static_cast<uint8_t>(type_ == kInt8 || has_image_encodings(type_) ? 128 * pick(0, 1) : 0);
     const auto zero_point = static_cast<uint8_t>(format_.has_lhs_blocks ? 128 : pick(0, 255));
     for (int64_t image = 0; image <= image_of(shape_.m - 1); ++image) {
       encodings_.push_back({power_of_two(-8, -6), zero_point, flip});

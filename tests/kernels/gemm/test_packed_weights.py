@@ -63,3 +63,24 @@ def test_signatures_for_prefill_and_decode_share_one_copy():
         runners[-1].run(graph.feeds)
         held.append(runners[-1].memory().weight_bytes)
     assert K * N / 2 <= held[0] == held[1] < K * N
+
+
+@pytest.mark.parametrize(("weights", "block"), [("int8", 0), ("int4", 32)])
+def test_decode_reads_the_copy_that_prefill_will_need(weights, block):
+    """Even if it is planned first. Each signature has a buffer of its own for the block scales."""
+    g = Graph()
+    graphs = {"decode": g, "prefill": g.subgraph()}
+    for (key, graph), rows in zip(graphs.items(), (1, 64), strict=True):
+        y = dense(graph, image(graph, (rows, K), "float32"), weights, block)
+        graph.returns(y).signature(key)
+    schema = g.model()
+    first, second = (each.tensors[each.operators[0].inputs[1]] for each in schema.subgraphs)
+    second.buffer = first.buffer
+    model = keel.Model(serialize(schema))
+
+    runners, held = [], []
+    for key, graph in graphs.items():
+        runners.append(keel.Runner(model, signature=key, kernels=OWN_KERNELS))
+        runners[-1].run(graph.feeds)
+        held.append(runners[-1].memory().weight_bytes)
+    assert K * N / 2 <= held[0] == held[1]

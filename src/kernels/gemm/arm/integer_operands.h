@@ -29,6 +29,15 @@ int64_t panel_bytes(const Config& config);
 template <int kStep>
 void pack_panel(const PanelSource& source, std::byte* panel, int32_t* terms);
 
+// For weights that were packed as int8.
+template <int kStep>
+void unpack_column(const Config& config, const std::byte* matrix, int64_t column, int8_t* weights) {
+  const int64_t first = column / kPanelColumns * kPanelColumns;
+  const int64_t count = config.b.n - first > kPanelColumns / 2 ? kPanelColumns : kPanelColumns / 2;
+  deinterleave<kStep>(matrix + column / kPanelColumns * config.panel_bytes + sizeof(PanelHeader),
+                      count, column - first, config.b.k, weights);
+}
+
 // Rows of bytes that lie a stride apart. Each consists of segments of one length.
 struct ByteRows {
   const uint8_t* data;

@@ -281,7 +281,10 @@ constexpr Microkernel integer_microkernel(const char* name, Features needs) {
       .kr = kShortestStep<Method>,
       .lhs = {gathered_row_bytes, pack_rows<Method>,
               Method::kGroupRows == 2 ? gathered_row_bytes : nullptr},
-      .rhs = {name, panel_bytes, pack_panel<Method::kColumnBytes>},
+      .rhs = {.name = name,
+              .panel_bytes = panel_bytes,
+              .pack = pack_panel<Method::kColumnBytes>,
+              .unpack = kIsSigned ? unpack_column<Method::kColumnBytes> : nullptr},
       .run = BlockProduct<Method>::run,
       .accepts = [](const RhsFormat& b) { return !kIsSigned || b.int8_zero_point() == 0; },
       .lhs_origin = kIsSigned ? 128 : 0};

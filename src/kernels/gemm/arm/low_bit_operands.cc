@@ -229,12 +229,6 @@ struct Results {
 
 }  // namespace
 
-Scaling scaling_of(const RhsFormat& b) {
-  if (b.has_lhs_blocks) return Scaling::kLhsBlocks;
-  if (b.block_size == b.k) return Scaling::kNone;
-  return b.block_size == kLowBitStep && b.has_half_scales ? Scaling::kHalfSteps : Scaling::kBlocks;
-}
-
 template <int kBits, WeightOrder kOrder>
 void pack_panel(const PanelSource& source, std::byte* panel, int32_t* terms) {
   constexpr int kFields = 8 / kBits;
@@ -260,6 +254,30 @@ void pack_panel(const PanelSource& source, std::byte* panel, int32_t* terms) {
     }
   }
   pack_block_scales(source, panel, terms);
+}
+
+template <int kBits, WeightOrder kOrder>
+void unpack_column(const Config& config, const std::byte* matrix, int64_t column, int8_t* weights) {
+  constexpr int kQuadColumns = 4 * 8 / kBits;
+  const LowBitLayout layout(config);
+  const int64_t byte_column = column % 4;
+  const int64_t shift = column % kQuadColumns / 4 * kBits;
+  const auto* quad = reinterpret_cast<const uint8_t*>(matrix) +
+                     column / kColumns * layout.panel_bytes + layout.weights_at +
+                     column % kColumns / kQuadColumns * kQuadBytes;
+  for (int64_t block = 0; block < layout.blocks; ++block, quad += layout.scale_bytes) {
+    for (int64_t step = 0; step < config.b.block_size / kLowBitStep; ++step) {
+      for (int64_t k = 0; k < kLowBitStep; ++k) {
+        const int64_t at = kOrder == WeightOrder::kFours
+                               ? (k / 4 * 4 + byte_column) * 4 + k % 4
+                               : (byte_column / 2 * 8 + k / 8 * 2 + byte_column % 2) * 8 + k % 8;
+        const int unsigned_fields = quad[at] ^ 0x80;
+        *weights++ = static_cast<int8_t>((unsigned_fields >> shift & ((1 << kBits) - 1)) -
+                                         (1 << (kBits - 1)));
+      }
+      quad += layout.step_bytes;
+    }
+  }
 }
 
 template <RowOrder kOrder>
@@ -313,6 +331,14 @@ template void pack_panel<4, WeightOrder::kFours>(const PanelSource&, std::byte*,
 template void pack_panel<2, WeightOrder::kFours>(const PanelSource&, std::byte*, int32_t*);
 template void pack_panel<4, WeightOrder::kEights>(const PanelSource&, std::byte*, int32_t*);
 template void pack_panel<2, WeightOrder::kEights>(const PanelSource&, std::byte*, int32_t*);
+template void unpack_column<4, WeightOrder::kFours>(const Config&, const std::byte*, int64_t,
+                                                    int8_t*);
+template void unpack_column<2, WeightOrder::kFours>(const Config&, const std::byte*, int64_t,
+                                                    int8_t*);
+template void unpack_column<4, WeightOrder::kEights>(const Config&, const std::byte*, int64_t,
+                                                     int8_t*);
+template void unpack_column<2, WeightOrder::kEights>(const Config&, const std::byte*, int64_t,
+                                                     int8_t*);
 template int64_t row_bytes<RowOrder::kPlain>(const Config&);
 template int64_t row_bytes<RowOrder::kPairs>(const Config&);
 template int64_t row_bytes<RowOrder::kAfterZeros>(const Config&);

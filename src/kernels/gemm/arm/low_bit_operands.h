@@ -27,16 +27,6 @@ inline constexpr int kMostRows = 8;  // Of a tile.
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kQuadBytes = 4 * kLowBitStep;
 
-// What multiplies the integer sum of a run. The last two have runs of one step.
-enum class Scaling : uint8_t {
-  kNone,       // There is one run, which stays an integer.
-  kBlocks,     // The scale of B's block,
-  kHalfSteps,  // the same where that is known to be a float16,
-  kLhsBlocks,  // or the scale of A's block.
-};
-
-Scaling scaling_of(const RhsFormat& b);
-
 constexpr bool has_short_runs(Scaling scaling) { return scaling >= Scaling::kHalfSteps; }
 
 // Next to this number floats are 1 apart. The sums of short runs start from its
@@ -77,6 +67,9 @@ bool accepts(const RhsFormat& b) {
 
 template <int kBits, WeightOrder kOrder>
 void pack_panel(const PanelSource& source, std::byte* panel, int32_t* terms);
+
+template <int kBits, WeightOrder kOrder>
+void unpack_column(const Config& config, const std::byte* matrix, int64_t column, int8_t* weights);
 
 template <RowOrder kOrder>
 int64_t row_bytes(const Config& config);

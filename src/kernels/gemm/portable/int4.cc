@@ -1,17 +1,8 @@
-// Dynamic int4 and int2 in Highway. The weights keep their stored width, for one row and for many.
-//
-// Consecutive weights make a 32-bit word, as in the file but unsigned, and the words of all the
-// columns lie side by side. A row holds int8 with their zero point. low_bit.h has the rest.
-#include <cstring>
-
+// Dynamic int4 and int2 in Highway, for a CPU's baseline instructions. A row holds int8 with their
+// zero point, in kFieldOrder.
 #include "src/kernels/gemm/highway_microkernels.h"
-#include "src/kernels/gemm/low_bit.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "src/kernels/gemm/portable/int4.cc"
-#include <hwy/foreach_target.h>
-
 #include "src/kernels/gemm/integer_tile-inl.h"
+#include "src/kernels/gemm/low_bit_words.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace keel::core::gemm::HWY_NAMESPACE {
@@ -19,40 +10,12 @@ namespace {
 
 constexpr int kVectors = kPanelColumns / kLanes;
 
-template <int kBits>
-void pack_panel(const PanelSource& source, std::byte* panel, int32_t* terms) {
-  const RhsFormat b = source.config.b;
-  const LowBitLayout layout(source.config);
-  const uint32_t flip = flip_to_unsigned(b.element) * 0x0101'0101U;
-  for (int64_t lane = 0; lane < source.columns; ++lane) {
-    const std::byte* from =
-        static_cast<const std::byte*>(source.data) + (source.first + lane * b.stride) * kBits / 8;
-    std::byte* to = panel + layout.weights_at + 4 * lane;
-    for (int64_t block = 0; block < layout.blocks; ++block, to += layout.scale_bytes) {
-      for (int64_t k = 0; k < b.block_size; k += kLowBitStep) {
-        uint32_t words[kBits];
-        std::memcpy(words, from, sizeof(words));
-        from += sizeof(words);
-        for (uint32_t& word : words) {
-          word ^= flip;
-          std::memcpy(to, &word, sizeof(word));
-          to += 4 * kPanelColumns;
-        }
-      }
-    }
-  }
-  pack_block_scales(source, panel, terms);
-}
-
-// Brings together the four bytes that meet the same field of each byte of a word.
+// Puts a row in kFieldOrder, and sums its runs.
 template <int kBits>
 void arrange(uint8_t* row, int64_t runs, int64_t run_length, int32_t* run_sums) {
   const hn::CappedTag<uint8_t, kLowBitStep> step;
   const hn::Repartition<uint64_t, decltype(step)> wide;
-  const auto order =
-      kBits == 4
-          ? hn::Dup128VecFromValues(step, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15)
-          : hn::Dup128VecFromValues(step, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  const auto order = hn::LoadDup128(step, kFieldOrder<kBits>);
   for (int64_t run = 0; run < runs; ++run) {
     auto sums = hn::Zero(wide);
     for (const uint8_t* end = row + run_length; row != end; row += hn::Lanes(step)) {
@@ -98,17 +61,12 @@ HWY_INLINE void add_step(Ints (&sums)[kRows][kVectors], const uint8_t* words, co
       for (int r = 0; r < kRows; ++r) {
         const auto even = broadcast_word(kI8, a + r * stride + 8 * i);
         const auto odd = broadcast_word(kI8, a + r * stride + 8 * i + 4);
-        if constexpr (kHasDotProducts) {
-          sums[r][v] = hn::SumOfMulQuadAccumulate(kI32, low, even, sums[r][v]);
-          sums[r][v] = hn::SumOfMulQuadAccumulate(kI32, high, odd, sums[r][v]);
-        } else {
-          pairs[r] = hn::Add(pairs[r], hn::Add(hn::SatWidenMulPairwiseAdd(kI16, low, even),
-                                               hn::SatWidenMulPairwiseAdd(kI16, high, odd)));
-        }
+        pairs[r] = hn::Add(pairs[r], hn::Add(hn::SatWidenMulPairwiseAdd(kI16, low, even),
+                                             hn::SatWidenMulPairwiseAdd(kI16, high, odd)));
       }
     }
     HWY_UNROLL(8)
-    for (int r = 0; r < kRows && !kHasDotProducts; ++r) {
+    for (int r = 0; r < kRows; ++r) {
       sums[r][v] = add_pairs(sums[r][v], pairs[r], hn::Set(kI16, 1));
     }
     // To keep the rows' words for the next vector would take more registers than there are.
@@ -240,24 +198,17 @@ void multiply_block(const Gemm& gemm, const Block& block) {
   }
 }
 
-// The sum of a block must fit an int32.
-template <int kBits>
-bool accepts(const RhsFormat& b) {
-  return has_low_bit_steps(b, kBits, 1 << 18);
-}
-
 template <int kBits, int kRows>
 constexpr Microkernel microkernel(const char* name) {
   return {.name = name,
           .types = type_set(GemmType::kDynamicInt4),
-          .needs = features_of(HWY_TARGET),
           .mr = kRows,
           .nr = kPanelColumns,
           .kr = kLowBitStep,
           .lhs = {padded_row_bytes<1>, pack_rows<kBits>, low_bit_note_bytes},
-          .rhs = {"low-bit words", low_bit_panel_bytes, pack_panel<kBits>},
+          .rhs = kLowBitWords,
           .run = multiply_block<kBits, kRows>,
-          .accepts = accepts<kBits>,
+          .accepts = fits_low_bit_words<kBits>,
           .max_preferred_m = kRows == 1 ? 4 : 0,
           .lhs_origin = 128};
 }
@@ -271,6 +222,4 @@ constexpr MicrokernelSpan kMicrokernels = kList;
 }  // namespace keel::core::gemm::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-KEEL_EXPORT_MICROKERNELS(add_portable_int4, KEEL_IN_EACH_TARGET(kMicrokernels))
-#endif
+KEEL_EXPORT_MICROKERNELS(add_portable_int4, &HWY_NAMESPACE::kMicrokernels)

@@ -136,6 +136,12 @@ void pack_panel(const PanelSource& source, std::byte* panel, int32_t* terms) {
   }
 }
 
+void unpack_column(const Config& config, const std::byte* matrix, int64_t column, int8_t* weights) {
+  const int64_t nr = config.panel_columns;
+  deinterleave<kStep>(matrix + column / nr * config.panel_bytes, nr, column % nr, config.b.k,
+                      weights);
+}
+
 bool is_symmetric(const RhsFormat& b) { return b.int8_zero_point() == 0; }
 
 // Narrower tiles would leave most of ZA idle.
@@ -151,7 +157,10 @@ std::vector<Microkernel> make_microkernels() {
            .nr = side,
            .kr = kStep,
            .lhs = kLhsLayout,
-           .rhs = {"SME int8 quads", panel_bytes, pack_panel},
+           .rhs = {.name = "SME int8 quads",
+                   .panel_bytes = panel_bytes,
+                   .pack = pack_panel,
+                   .unpack = unpack_column},
            .run = multiply_block,
            .accepts = is_symmetric,
            .is_preferred = fills_tiles,
