@@ -1,8 +1,8 @@
 #include "src/kernels/gemm/low_bit.h"
 
-#include <hwy/base.h>
-
 #include <cstring>
+
+#include "subgraph_builder/graph/narrow_float.h"
 
 namespace keel::core::gemm {
 namespace {
@@ -63,7 +63,7 @@ void pack_block_scales(const PanelSource& source, std::byte* panel, int32_t* ter
   };
   const Scales& given = source.blocks->scales;
   const auto* stored_halves = given.type() == DType::kFloat16 && given.size() > 1
-                                  ? reinterpret_cast<const hwy::float16_t*>(given.stored().data())
+                                  ? reinterpret_cast<const Float16*>(given.stored().data())
                                   : nullptr;
   auto* zero_points = reinterpret_cast<float*>(panel + layout.zero_points_at);
   for (int64_t column = 0; column < source.columns; ++column) {
@@ -76,9 +76,9 @@ void pack_block_scales(const PanelSource& source, std::byte* panel, int32_t* ter
     for (int64_t block = 0; block < layout.blocks; ++block) {
       const float scale = of_block(given, first_block + block);
       if (b.has_half_scales && stored_halves != nullptr) {
-        reinterpret_cast<hwy::float16_t*>(scales)[column] = stored_halves[first_block + block];
+        reinterpret_cast<Float16*>(scales)[column] = stored_halves[first_block + block];
       } else if (b.has_half_scales) {
-        reinterpret_cast<hwy::float16_t*>(scales)[column] = hwy::F16FromF32(scale);
+        reinterpret_cast<Float16*>(scales)[column] = Float16(scale);
       } else {
         reinterpret_cast<float*>(scales)[column] = scale;
       }
@@ -109,7 +109,7 @@ void dequantize_low_bit_column(const Config& config, const std::byte* matrix, in
   for (int64_t k = 0; k < b.k; scales += weight_bytes + layout.scale_bytes) {
     const float scale =
         b.has_half_scales
-            ? hwy::F32FromF16(reinterpret_cast<const hwy::float16_t*>(scales)[column % nr])
+            ? static_cast<float>(reinterpret_cast<const Float16*>(scales)[column % nr])
             : reinterpret_cast<const float*>(scales)[column % nr];
     for (const int64_t end = k + b.block_size; k < end; ++k) {
       reals[k] = static_cast<float>(weights[k]) * scale;
