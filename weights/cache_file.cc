@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/arithmetic.h"
+#include "base/platform/path.h"
 
 namespace keel::core {
 namespace {
@@ -144,8 +145,8 @@ std::optional<FileStamp> CacheFileWriter::finish(const std::string& path) {
   // With its time of modification set back, even a write in this very tick changes its stamp.
   std::error_code error;
   std::filesystem::last_write_time(
-      temporary_path_, std::filesystem::file_time_type::clock::now() - std::chrono::seconds(10),
-      error);
+      platform::path_from_utf8(temporary_path_),
+      std::filesystem::file_time_type::clock::now() - std::chrono::seconds(10), error);
   if (error || !platform::rename_file(temporary_path_, path)) return std::nullopt;
   const std::optional<platform::FileStatus> status = file_.status();
   if (!status) return std::nullopt;

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/platform/path.h"
 #include "base/platform/process_singleton.h"
 #include "weights/cache_file.h"
 
@@ -15,6 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using Mode = platform::File::Mode;
+using platform::path_from_utf8;
 
 constexpr std::string_view kPrefix = "keel-";
 constexpr std::string_view kDigits = "0123456789abcdef";
@@ -79,7 +81,7 @@ bool is_abandoned(const std::string& temporary_path) {
 
 void CacheFolder::create() const {
   std::error_code ignored;
-  fs::create_directories(path_, ignored);
+  fs::create_directories(path_from_utf8(path_), ignored);
 }
 
 // The name tells only part of the model's key. The header has all of it.
@@ -104,7 +106,8 @@ std::vector<std::string> CacheFolder::own_names() const {
   require_io(names.has_value(), "read the folder", path_);
   std::erase_if(*names, [&](const std::string& name) {
     std::error_code gone;
-    return !is_own(name) || !fs::is_regular_file(fs::symlink_status(path_of(name), gone));
+    return !is_own(name) ||
+           !fs::is_regular_file(fs::symlink_status(path_from_utf8(path_of(name)), gone));
   });
   return *std::move(names);
 }
@@ -114,9 +117,9 @@ std::vector<CacheFolder::File> CacheFolder::list() const {
   for (std::string& name : own_names()) {
     if (!name.ends_with(kWeights)) continue;
     std::error_code error;
-    fs::file_time_type used = fs::last_write_time(seal_path(name), error);
-    if (error) used = fs::last_write_time(path_of(name), error);
-    const uint64_t bytes = fs::file_size(path_of(name), error);
+    fs::file_time_type used = fs::last_write_time(path_from_utf8(seal_path(name)), error);
+    if (error) used = fs::last_write_time(path_from_utf8(path_of(name)), error);
+    const uint64_t bytes = fs::file_size(path_from_utf8(path_of(name)), error);
     if (error) continue;
     const auto since_1970 = fs::file_time_type::clock::to_sys(used).time_since_epoch();
     files.push_back({std::move(name), bytes,
@@ -134,7 +137,7 @@ void CacheFolder::remove(const std::string& name) const {
 void CacheFolder::clear() const {
   for (const std::string& name : own_names()) {
     std::error_code error;
-    fs::remove(path_of(name), error);
+    fs::remove(path_from_utf8(path_of(name)), error);
     if (error) fail(KEEL_IO_ERROR, "cannot remove ", Quoted{path_of(name)}, ": ", error.message());
   }
 }
@@ -166,7 +169,7 @@ bool CacheFolder::is_sealed(const std::string& name, const FileStamp& stamp) con
   if (!this_boot() || read_record<Digest>(seal_path(name)) != stamp.digest.with(*this_boot()))
     return false;
   std::error_code ignored;
-  fs::last_write_time(seal_path(name), fs::file_time_type::clock::now(), ignored);
+  fs::last_write_time(path_from_utf8(seal_path(name)), fs::file_time_type::clock::now(), ignored);
   return true;
 }
 

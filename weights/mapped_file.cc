@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/platform/file.h"
+#include "base/platform/path.h"
 
 namespace keel::core {
 namespace {
@@ -30,7 +31,8 @@ MappedFile::MappedFile(const std::string& path) {
   if (!file) fail_to("open", name);
   map(file, 0, 0, name);
   std::error_code ignored;
-  path_ = std::filesystem::absolute(path, ignored).string();
+  path_ =
+      platform::path_to_utf8(std::filesystem::absolute(platform::path_from_utf8(path), ignored));
   location_ = digest_of(path_);
 }
 

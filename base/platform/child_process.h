@@ -9,13 +9,16 @@
 
 namespace keel::platform {
 
+// False in a build without KEEL_CHILD_PROCESSES, where a ChildProcess cannot be made.
+bool has_child_processes();
+
 // A program and its descendants. They end with this object, or with this process, however that
 // dies. Failures are thrown as std::system_error.
 class ChildProcess {
  public:
   struct Exit {
-    int status = -1;  // -1 if a signal ended it.
-    int signal = 0;
+    int status = -1;        // -1 if a signal ended it.
+    int signal = 0;         // On Windows, the one that the same fault raises elsewhere.
     bool is_crash = false;  // By its signal, or by a status with which a shell reports one.
   };
 

@@ -39,7 +39,7 @@ class File {
     kOpenOrCreate,  // This and the next also write.
     kCreateNew,     // Fails if the file exists.
   };
-  // Who may read a file that is created.
+  // Who may read a file that is created. On Windows it is whoever may read its folder.
   enum class Readers : uint8_t { kAnyone, kOwner };
   using Handle = intptr_t;
 
@@ -81,7 +81,7 @@ class File {
 };
 
 // Both work on files that are open or mapped, which keep their contents, and allocate nothing.
-// Renaming replaces `to` atomically.
+// Renaming replaces `to` atomically. Windows may refuse to replace or remove a file that is in use.
 bool rename_file(const std::string& from, const std::string& to);
 bool remove_file(const std::string& path);
 

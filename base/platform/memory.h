@@ -25,12 +25,13 @@ void discard_pages(std::span<std::byte> memory);
 // its pages in one call saves most of the cost of a fault on each.
 void prefault(std::byte* memory, size_t bytes);
 
-// What happens to a process that the system does not allow to run generated code.
+// How a process gets memory for generated code. Where it may not, asking fails.
 enum class ExecutableMemory : uint8_t {
-  kRefusedCleanly,   // Asking for the memory fails.
-  kFatalIfHardened,  // Under macOS's hardened runtime it may be granted, and running the code
-                     // kills.
-  kFatal,            // The same for every process.
+  kByProtection,  // It writes the code, and then makes the pages executable.
+  // It asks for JIT pages, which each thread sees as either writable or executable. Under macOS's
+  // hardened runtime, other pages may be made executable, but running them kills.
+  kJitPages,
+  kNone,  // It must not even ask.
 };
 ExecutableMemory executable_memory();
 

@@ -19,6 +19,9 @@ uint64_t thread_cpu_nanoseconds();
 
 // The rest is for programs. A library leaves these matters to its app.
 
+// Standard output and error then take UTF-8 and escape sequences, and change no line ending.
+void prepare_standard_streams();
+
 bool is_terminal(std::FILE* stream);
 
 // Ctrl-C then calls `handler` and disturbs no call to the system. The handler may run on any thread

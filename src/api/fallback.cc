@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/platform/child_process.h"
 #include "base/platform/fork.h"
 #include "src/api/boundary.h"
 #include "src/api/handles.h"
@@ -38,7 +39,13 @@ keel_guard_options read_guard_options(const keel_guard_options* given) {
   required(options.device, "device");
   required(options.driver, "driver");
   if (options.sample_input_count != 0) required(options.sample_inputs, "sample_inputs");
-  if (options.child_command != nullptr) required(options.child_command[0], "the child's program");
+  if (options.child_command != nullptr) {
+    required(options.child_command[0], "the child's program");
+    if (!keel::platform::has_child_processes()) {
+      fail(KEEL_UNSUPPORTED,
+           "this build of Keel starts no child processes; give the guard an accelerator alone");
+    }
+  }
   if (options.read_child_result != nullptr || options.prepare_child != nullptr) {
     required(options.child_command, "child_command");
   }

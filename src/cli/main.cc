@@ -1,6 +1,7 @@
 #include <exception>
 #include <new>
 
+#include "base/platform/process.h"
 #include "src/cli/command_line.h"
 #include "src/cli/commands/commands.h"
 #include "src/tools/common/text.h"
@@ -75,6 +76,7 @@ ExitStatus run_program(int argc, char** argv) {
 }  // namespace keel::cli
 
 int main(int argc, char** argv) {
+  keel::platform::prepare_standard_streams();
   keel::cli::handle_signals();
   return keel::cli::run_program(argc, argv);
 }

@@ -4,10 +4,13 @@
 #include <fstream>
 
 #include "base/files.h"
+#include "base/platform/path.h"
 #include "base/trace.h"
 
 namespace keel::core {
 namespace {
+
+using platform::path_from_utf8;
 
 constexpr std::string_view kHeader = "keel-verdict 1";
 constexpr std::string_view kSlowerHeader = "keel-slower 1";
@@ -52,7 +55,7 @@ Journal::Journal(std::string folder, const Digest& subject)
 
 std::unique_ptr<Marker> Journal::claim_attempt() const {
   std::error_code error;
-  std::filesystem::create_directories(folder_, error);
+  std::filesystem::create_directories(path_from_utf8(folder_), error);
   if (error) fail(KEEL_IO_ERROR, "cannot make ", Quoted{folder_}, ": ", error.message());
   return Marker::claim(stem_ + ".attempt");
 }
@@ -66,7 +69,7 @@ std::unique_ptr<Marker> Journal::claim_serving() const {
 bool Journal::find_death_in_service() const {
   bool found = false;
   std::error_code ignored;
-  for (int slot = 0; std::filesystem::exists(serving_path(slot), ignored); ++slot) {
+  for (int slot = 0; std::filesystem::exists(path_from_utf8(serving_path(slot)), ignored); ++slot) {
     const auto marker = Marker::claim(serving_path(slot));
     found = found || (marker != nullptr && marker->was_left_raised());
   }
@@ -74,18 +77,19 @@ bool Journal::find_death_in_service() const {
 }
 
 Outcome Journal::load() const {
-  std::ifstream file(stem_ + ".verdict", std::ios::binary);
+  std::ifstream file(path_from_utf8(stem_ + ".verdict"), std::ios::binary);
   file.imbue(std::locale::classic());
   return decode(file);
 }
 
 void Journal::store(const Outcome& outcome) const {
-  replace_file(stem_ + ".verdict", encode(outcome), platform::File::Readers::kOwner);
+  replace_file(path_from_utf8(stem_ + ".verdict"), encode(outcome),
+               platform::File::Readers::kOwner);
   sync();
 }
 
 uint64_t Journal::slower_launches() const {
-  std::ifstream file(stem_ + ".slower", std::ios::binary);
+  std::ifstream file(path_from_utf8(stem_ + ".slower"), std::ios::binary);
   file.imbue(std::locale::classic());
   std::string header;
   uint32_t count = 0;
@@ -93,7 +97,8 @@ uint64_t Journal::slower_launches() const {
 }
 
 void Journal::count_slower_launch() const try {
-  replace_file(stem_ + ".slower", concat(kSlowerHeader, "\n", slower_launches() + 1, "\n"),
+  replace_file(path_from_utf8(stem_ + ".slower"),
+               concat(kSlowerHeader, "\n", slower_launches() + 1, "\n"),
                platform::File::Readers::kOwner);
 } catch (const Error&) {
   trace_instant("fallback", "unwritable journal");

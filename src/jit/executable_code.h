@@ -8,7 +8,7 @@
 namespace keel::core {
 
 // A kernel in pages of its own. They are written, and only then made executable and read-only, so
-// no page is ever both writable and executable.
+// no thread ever sees a page as both writable and executable.
 class ExecutableCode {
  public:
   // Null if the code is empty, or if the system refuses executable memory.

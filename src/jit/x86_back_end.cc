@@ -43,8 +43,7 @@ class X86Writer {
     a_.endbr64();
     a_.push(x86::rbp);
     a_.mov(x86::rbp, x86::rsp);
-    a_.sub(x86::rsp, listing_.spill_slots * vector_bytes());
-    a_.and_(x86::rsp, -vector_bytes());
+    reserve_stack(listing_.spill_slots * vector_bytes());
     a_.xor_(kFlagged, kFlagged);
 
     const asmjit::Label repeat = a_.newLabel();
@@ -74,6 +73,17 @@ class X86Writer {
   int vector_bytes() const { return lanes_ * 4; }
   x86::Vec vector(uint32_t id) const {
     return is_avx512_ ? x86::Vec(x86::zmm(id)) : x86::Vec(x86::ymm(id));
+  }
+
+  // Windows grows a stack only if its pages are touched in order.
+  void reserve_stack(size_t bytes) {
+    constexpr size_t kStep = 2048;
+    for (; bytes > kStep; bytes -= kStep) {
+      a_.sub(x86::rsp, kStep);
+      a_.test(x86::ptr(x86::rsp), x86::eax);
+    }
+    a_.sub(x86::rsp, bytes);
+    a_.and_(x86::rsp, -vector_bytes());
   }
 
   void write(const Listing::Loop& loop) {

@@ -1,9 +1,5 @@
 #include "tests/support/allocation_counter.h"
 
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
@@ -21,6 +17,10 @@ std::atomic<ptrdiff_t> mapped_bytes = 0;
 }  // namespace
 
 #if defined(__GLIBC__) && !defined(KEEL_SANITIZE)
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 namespace {
 

@@ -2,6 +2,7 @@
 
 #include <TargetConditionals.h>
 #include <fcntl.h>
+#include <sys/sysctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -24,7 +25,16 @@ bool open_pipe(std::array<int, 2>& ends) {
   return true;
 }
 
-std::string boot_id() { return {}; }
+// Here fsync leaves the data in the drive's cache. Some file systems have nothing better.
+bool sync_descriptor(int descriptor) {
+  return fcntl(descriptor, F_FULLFSYNC) == 0 || fsync(descriptor) == 0;
+}
+
+std::string boot_id() {
+  std::array<char, 64> id{};
+  size_t bytes = id.size() - 1;
+  return sysctlbyname("kern.bootsessionuuid", id.data(), &bytes, nullptr, 0) == 0 ? id.data() : "";
+}
 
 void prefer_huge_pages(std::byte* /*memory*/, size_t /*bytes*/) {}
 
@@ -33,7 +43,7 @@ void avoid_huge_pages(std::byte* /*memory*/, size_t /*bytes*/) {}
 void prefault(std::byte* /*memory*/, size_t /*bytes*/) {}
 
 ExecutableMemory executable_memory() {
-  return TARGET_OS_OSX ? ExecutableMemory::kFatalIfHardened : ExecutableMemory::kFatal;
+  return TARGET_OS_OSX ? ExecutableMemory::kJitPages : ExecutableMemory::kNone;
 }
 
 uint64_t peak_resident_bytes(const rusage& usage) { return usage.ru_maxrss; }

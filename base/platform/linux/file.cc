@@ -13,6 +13,8 @@ timespec status_change_time(const struct stat& status) { return status.st_ctim; 
 
 bool open_pipe(std::array<int, 2>& ends) { return pipe2(ends.data(), O_CLOEXEC) == 0; }
 
+bool sync_descriptor(int descriptor) { return fsync(descriptor) == 0; }
+
 std::string boot_id() {
   constexpr size_t kUuidLength = 36;
   std::string id(kUuidLength, '\0');

@@ -21,6 +21,6 @@ void prefault([[maybe_unused]] std::byte* memory, [[maybe_unused]] size_t bytes)
 #endif
 }
 
-ExecutableMemory executable_memory() { return ExecutableMemory::kRefusedCleanly; }
+ExecutableMemory executable_memory() { return ExecutableMemory::kByProtection; }
 
 }  // namespace keel::platform

@@ -95,7 +95,7 @@ bool File::truncate(uint64_t bytes) const {
   return ftruncate(descriptor_of(*this), static_cast<off_t>(bytes)) == 0;
 }
 
-bool File::sync() const { return fsync(descriptor_of(*this)) == 0; }
+bool File::sync() const { return sync_descriptor(descriptor_of(*this)); }
 
 bool File::try_lock() const { return flock(descriptor_of(*this), LOCK_EX | LOCK_NB) == 0; }
 

@@ -21,6 +21,8 @@ uint64_t thread_cpu_nanoseconds() {
   return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
 }
 
+void prepare_standard_streams() {}
+
 bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0; }
 
 void set_interrupt_handler(void (*handler)()) {

@@ -14,6 +14,8 @@ namespace keel::platform {
 timespec modification_time(const struct stat& status);
 timespec status_change_time(const struct stat& status);
 
+bool sync_descriptor(int descriptor);
+
 void prefer_huge_pages(std::byte* memory, size_t bytes);
 void avoid_huge_pages(std::byte* memory, size_t bytes);
 

@@ -58,8 +58,9 @@ void replace_file(const std::string& path, std::string_view bytes) {
   const std::string draft = path + ".part";
   try {
     write_file(draft, bytes);
-    if (std::rename(draft.c_str(), path.c_str()) == 0) return;
-    throw Error(KEEL_IO_ERROR, fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+    if (platform::rename_file(draft, path)) return;
+    throw Error(KEEL_IO_ERROR,
+                fmt::format("cannot write {}: {}", path, platform::last_error().message()));
   } catch (const Error&) {
     std::remove(draft.c_str());
     throw;

@@ -16,7 +16,9 @@
 
 #include "tflite_types.h"
 
+#if defined(__GNUC__)
 #pragma GCC visibility push(default)
+#endif
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -234,6 +236,8 @@ TfLiteStatus TfLiteOpaqueTensorCopyToBuffer(const TfLiteOpaqueTensor* tensor, vo
 #ifdef __cplusplus
 }
 #endif
+#if defined(__GNUC__)
 #pragma GCC visibility pop
+#endif
 
 #endif /* KEEL_TFLITE_C_H_ */

@@ -64,6 +64,8 @@ bool stands_for_crash(int exit_status) {
 
 }  // namespace
 
+bool has_child_processes() { return true; }
+
 // The child is in a process group whose leader is a shell. That waits for our end of the lifeline
 // to close, and then kills the group.
 struct ChildProcess::Handles {
@@ -122,18 +124,6 @@ uint64_t ChildProcess::sample_peak_resident_bytes() const {
   const rusage& last = handles_->final_usage;
   return std::max(sample_resident_bytes(handles_->leader, handles_->child),
                   last.ru_maxrss > own.ru_maxrss ? peak_resident_bytes(last) : 0);
-}
-
-const char* meaning_of_signal(int signal) {
-  switch (signal) {
-    case SIGSEGV: return "a segmentation fault";
-    case SIGABRT: return "an abort";
-    case SIGILL: return "an illegal instruction";
-    case SIGFPE: return "an arithmetic fault";
-    case SIGTERM: return "a request to end";
-    case SIGKILL: return "a kill, as when the system lacks memory";
-    default: return "";
-  }
 }
 
 }  // namespace keel::platform
