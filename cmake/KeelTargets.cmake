@@ -20,8 +20,13 @@ function(keel_sources variable)
 endfunction()
 
 # Makes a shared library export only what the version script `map` names, and drop unused code.
+# Other systems than ELF's have no such script, and export what is not hidden.
 function(keel_export_only target map)
-  if(NOT APPLE)
+  if(APPLE)
+    target_link_options(${target} PRIVATE LINKER:-dead_strip)
+  elseif(WIN32)
+    target_link_options(${target} PRIVATE LINKER:--gc-sections)
+  else()
     cmake_path(ABSOLUTE_PATH map)
     target_link_options(${target} PRIVATE "LINKER:--version-script=${map}" LINKER:--gc-sections
                         $<$<NOT:${keel_is_sanitized}>:LINKER:--no-undefined>)

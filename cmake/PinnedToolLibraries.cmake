@@ -1,4 +1,4 @@
-# The libraries of ToolLibraries.cmake, from pinned source, but for those of media.
+# The libraries of ToolLibraries.cmake, from pinned source.
 
 # Compiles C files of a pinned library for the target keel_OWNER. `folder` has their headers.
 function(keel_compile_pinned owner name folder)
@@ -51,3 +51,7 @@ keel_fetch_pinned(zlib
 keel_compile_pinned(minizip minizip "${zlib_SOURCE_DIR}"
   adler32.c crc32.c inf*.c zutil.c contrib/minizip/ioapi.c contrib/minizip/unzip.c)
 target_include_directories(keel_minizip SYSTEM INTERFACE "${zlib_SOURCE_DIR}/contrib")
+
+if(KEEL_MEDIA)
+  include(${CMAKE_CURRENT_LIST_DIR}/PinnedMediaLibraries.cmake)
+endif()

@@ -1,6 +1,7 @@
 # An ordinary archive would show an app's linker every symbol of XNNPACK, cpuinfo and the rest, which
-# clash with those of LiteRT. So the archive holds one object, in which they are already resolved.
-# This is for ELF.
+# clash with those of LiteRT. For ELF the archive holds one object, in which they are already
+# resolved. LLVM's linkers make no such object for Apple's systems or Windows, so there the symbols
+# get other names.
 
 # Sets `variable` to the files of all archives and object libraries that `target` links.
 function(keel_linked_files variable target)
@@ -33,9 +34,7 @@ function(keel_linked_files variable target)
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
-# Makes the archive `target` of all that `objects` links. Only symbols like `pattern` stay global.
-function(keel_add_static_library target objects pattern)
-  keel_linked_files(files ${objects})
+function(keel_archive_as_one_object target files prefix)
   set(object "${CMAKE_CURRENT_BINARY_DIR}/${target}.o")
   set(link "${CMAKE_CXX_COMPILER}" ${CMAKE_CXX_COMPILER_ARG1} -r -nostdlib)
   if(CMAKE_CXX_COMPILER_TARGET)
@@ -48,12 +47,39 @@ function(keel_add_static_library target objects pattern)
   add_custom_command(
     OUTPUT "${object}"
     COMMAND ${link} -o "${object}"
-    COMMAND "${CMAKE_OBJCOPY}" --wildcard "--keep-global-symbol=${pattern}" "${object}"
+    COMMAND "${CMAKE_OBJCOPY}" --wildcard "--keep-global-symbol=${prefix}*" "${object}"
     DEPENDS ${files}
     COMMENT "Linking ${target} into one object"
     COMMAND_EXPAND_LISTS VERBATIM)
-
   add_library(${target} STATIC "${object}")
+endfunction()
+
+function(keel_archive_with_renamed_symbols target files prefix)
+  set(empty "${CMAKE_CURRENT_BINARY_DIR}/${target}.cc")
+  file(CONFIGURE OUTPUT "${empty}" CONTENT "")
+  set_source_files_properties("${empty}" PROPERTIES OBJECT_DEPENDS "${empty}.stamp")
+  add_custom_command(OUTPUT "${empty}.stamp" COMMAND "${CMAKE_COMMAND}" -E touch "${empty}.stamp"
+                     DEPENDS ${files} COMMAND_EXPAND_LISTS VERBATIM)
+  add_library(${target} STATIC "${empty}" "${empty}.stamp")
+  set(list_file "${CMAKE_CURRENT_BINARY_DIR}/${target}.members")
+  file(GENERATE OUTPUT "${list_file}" CONTENT "\"$<JOIN:${files},\"\n\">\"\n")
+  add_custom_command(
+    TARGET ${target} POST_BUILD
+    COMMAND "${CMAKE_COMMAND}" "-DARCHIVE=$<TARGET_FILE:${target}>" "-DMEMBERS=${list_file}"
+            "-DPREFIX=${prefix}" "-DOBJCOPY=${CMAKE_OBJCOPY}"
+            -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/RenameSymbols.cmake"
+    VERBATIM)
+endfunction()
+
+# Makes the archive `target` of all that `objects` links. Of its symbols, an app can meet only those
+# that begin with `prefix`.
+function(keel_add_static_library target objects prefix)
+  keel_linked_files(files ${objects})
+  if(APPLE OR WIN32)
+    keel_archive_with_renamed_symbols(${target} "${files}" ${prefix})
+  else()
+    keel_archive_as_one_object(${target} "${files}" ${prefix})
+  endif()
   set_target_properties(${target} PROPERTIES
     LINKER_LANGUAGE CXX ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
   # A program in C needs these too.

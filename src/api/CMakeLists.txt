@@ -10,8 +10,8 @@ set_target_properties(keel PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 # So that an app's own XNNPACK cannot clash with ours.
 keel_export_only(keel exports.map)
 
-if(NOT APPLE)
-  keel_add_static_library(keel_static keel_objects "keel_*")
+if(CMAKE_OBJCOPY) # Xcode has none; LLVM's serves.
+  keel_add_static_library(keel_static keel_objects keel_)
   add_library(keel::static ALIAS keel_static)
   target_link_libraries(keel_static PUBLIC keel_headers)
   set_target_properties(keel_static PROPERTIES OUTPUT_NAME keel EXPORT_NAME static)

@@ -9,7 +9,7 @@ function(keel_compat_library name)
   target_link_libraries(${target} PRIVATE keel_compat_common keel)
   set_target_properties(${target} PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION 0 EXPORT_NAME ${name})
-  if(NOT APPLE)
+  if(NOT APPLE AND NOT WIN32)
     # Its calls of its own functions must not reach LiteRT's of the same names.
     set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
     target_link_options(${target} PRIVATE
