@@ -10,19 +10,10 @@ namespace {
 Runner make_runner(const Model& model, const SessionOptions& options,
                    const std::vector<keel_id>& extra_outputs) {
   std::vector<keel_override> overrides;
-  for (const auto& [shape_key, parameters] : options.overrides) {
-    overrides.push_back({shape_key.c_str(), parameters.c_str()});
-  }
-  return Runner(model, {.signature = options.signature ? options.signature->c_str() : nullptr,
-                        .threads = options.threads,
-                        .kernels = options.kernels,
-                        .extra_outputs = extra_outputs.data(),
-                        .extra_output_count = extra_outputs.size(),
-                        .disabled_optimizations = options.disabled_optimizations.c_str(),
-                        .memory_limit = options.memory_limit,
-                        .precision = options.precision,
-                        .overrides = overrides.data(),
-                        .override_count = overrides.size()});
+  RunnerOptions chosen = runner_options(options, overrides);
+  chosen.extra_outputs = extra_outputs.data();
+  chosen.extra_output_count = extra_outputs.size();
+  return Runner(model, chosen);
 }
 
 void note_precision(const SessionOptions& options, keel_precision in_effect, Observer& observer) {
@@ -61,6 +52,26 @@ Model open_model(const SessionOptions& options, bool allow_unavailable_operators
   return Model(options.model_path, opening);
 }
 
+RunnerOptions runner_options(const SessionOptions& options, std::vector<keel_override>& overrides) {
+  for (const auto& [shape_key, parameters] : options.overrides) {
+    overrides.push_back({shape_key.c_str(), parameters.c_str()});
+  }
+  return {.signature = options.signature ? options.signature->c_str() : nullptr,
+          .threads = options.threads,
+          .kernels = options.kernels,
+          .disabled_optimizations = options.disabled_optimizations.c_str(),
+          .memory_limit = options.memory_limit,
+          .precision = options.precision,
+          .overrides = overrides.data(),
+          .override_count = overrides.size()};
+}
+
+RunOptions run_options(const SessionOptions& options, Observer& observer) {
+  return {.timeout_seconds = options.timeout_seconds,
+          .should_cancel = [](void* self) { return static_cast<Observer*>(self)->should_stop(); },
+          .user_data = &observer};
+}
+
 int32_t selected_subgraph(const Model& model, const SessionOptions& options) {
   if (!options.signature) return 0;
   std::vector<std::string_view> keys;
@@ -87,11 +98,9 @@ double Session::run(bool profile) {
   {
     const StoppableWork work(*observer_);
     const Stopwatch stopwatch;
-    runner_.run(
-        {.profile = profile,
-         .timeout_seconds = options_.timeout_seconds,
-         .should_cancel = [](void* self) { return static_cast<Observer*>(self)->should_stop(); },
-         .user_data = observer_});
+    RunOptions chosen = run_options(options_, *observer_);
+    chosen.profile = profile;
+    runner_.run(chosen);
     milliseconds = stopwatch.milliseconds();
   }
   observer_->throw_if_stopped();

@@ -37,6 +37,10 @@ const char* precision_name(keel_precision precision);
 
 Model open_model(const SessionOptions& options, bool allow_unavailable_operators = false);
 
+// The results borrow from the arguments. The first fills `overrides`.
+RunnerOptions runner_options(const SessionOptions& options, std::vector<keel_override>& overrides);
+RunOptions run_options(const SessionOptions& options, Observer& observer);
+
 // That of the signature.
 int32_t selected_subgraph(const Model& model, const SessionOptions& options);
 
