@@ -1,4 +1,4 @@
-foreach(component threads kernels planner tuning profile runtime fallback api)
+foreach(component threads kernels planner tuning profile runtime generate fallback api)
   add_subdirectory(${component})
 endforeach()
 

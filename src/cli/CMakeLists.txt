@@ -1,5 +1,5 @@
 keel_component(commands OUTSIDE_LIBRARY SUBFOLDERS commands PRECOMPILED keel_tools_headers
-               PRIVATE keel_platform keel_tools_check keel_tools_eval keel_cli11)
+               PRIVATE keel_platform keel_tools_check keel_tools_eval keel_tools_generate keel_cli11)
 # These only read arguments, so they are built quickly rather than well.
 target_compile_options(keel_commands PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

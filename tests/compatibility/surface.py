@@ -11,8 +11,10 @@ from keel import litert
 from support.corpus import ROOT
 
 HEADERS = [
+    ROOT / "include/keel/container.h",
     ROOT / "include/keel/contents.h",
     ROOT / "include/keel/fallback.h",
+    ROOT / "include/keel/generate.h",
     ROOT / "include/keel/recording.h",
     ROOT / "src/compat/include/keel/tflite_c.h",
 ]

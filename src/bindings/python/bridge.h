@@ -74,6 +74,7 @@ void defer(nb::python_error error);
 // Raises this thread's deferred exception, or the subclass of keel.Error for the status.
 void register_errors();
 
+void bind_generator(nb::module_& module);
 void bind_guard(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_runner(nb::module_& module);

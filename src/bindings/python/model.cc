@@ -3,6 +3,7 @@
 #include <exception>
 #include <string>
 
+#include "keel/container.hpp"
 #include "keel/contents.h"
 #include "src/bindings/python/bridge.h"
 
@@ -72,12 +73,14 @@ Model open_model(const nb::dict& options, Open open) {
     table.push_back({nb::cast<nb::bytes>(name).c_str(), run_custom_operator, function.ptr()});
   }
   const nb::object folder = options["cache_dir"];
+  const nb::object section = options["section"];
   const ModelOptions opened{
       .custom_operators = table.data(),
       .custom_operator_count = table.size(),
       .allow_unavailable_operators = nb::cast<bool>(options["allow_unavailable"]),
       .cache_dir = folder.is_none() ? nullptr : nb::cast<nb::bytes>(folder).c_str(),
-      .cache_budget_bytes = nb::cast<uint64_t>(options["cache_budget_bytes"])};
+      .cache_budget_bytes = nb::cast<uint64_t>(options["cache_budget_bytes"]),
+      .section = section.is_none() ? nullptr : nb::cast<nb::bytes>(section).c_str()};
   const WithoutGil unlocked;
   return open(opened);
 }
@@ -161,6 +164,35 @@ nb::tuple constant(const Model& model, nb::handle id) {
   return to_python(tensor);
 }
 
+nb::bytes to_bytes(keel_string text) { return nb::bytes(text.data, text.size); }
+
+nb::list list_sections(const Model& model) {
+  nb::list all;
+  for (const keel_section_info& section : sections(model)) {
+    all.append(nb::make_tuple(to_text(section.name), keel_section_kind_name(section.kind),
+                              section.content.size));
+  }
+  return all;
+}
+
+nb::dict language(const Model& model) {
+  const auto token = [](const keel_special_token& special) {
+    return nb::make_tuple(to_bytes(special.text), to_tuple(special.ids, special.id_count));
+  };
+  const auto turn = [](const keel_turn_format& format) {
+    return nb::make_tuple(to_bytes(format.prefix), to_bytes(format.suffix));
+  };
+  const keel_language_info info = language_info(model);
+  nb::dict fields;
+  fields["start"] = token(info.start);
+  fields["stops"] = to_tuple(info.stops, info.stop_count, token);
+  fields["chat_template"] = to_bytes(info.chat_template);
+  fields["system"] = turn(info.system_turn);
+  fields["user"] = turn(info.user_turn);
+  fields["assistant"] = turn(info.model_turn);
+  return fields;
+}
+
 }  // namespace
 
 void bind_model(nb::module_& module) {
@@ -168,11 +200,12 @@ void bind_model(nb::module_& module) {
       .def_static("open_path", open_path)
       .def_static("open_bytes", open_bytes, nb::keep_alive<0, 1>())
       .def_static("open_descriptor", open_descriptor)
-      .def("content",
-           [](const Model& model) {
-             const keel_string content = model.info().content;
-             return nb::bytes(content.data, content.size);
-           })
+      .def("content", [](const Model& model) { return to_bytes(model.info().content); })
+      .def("whole_file", [](const Model& model) { return to_bytes(container_info(model).content); })
+      .def("sections", list_sections)
+      .def("section", [](const Model& model,
+                         size_t index) { return to_bytes(sections(model).at(index).content); })
+      .def("language", language)
       .def("description", [](const Model& model) { return to_text(model.info().description); })
       .def("subgraphs", subgraphs)
       .def("signatures", signatures)

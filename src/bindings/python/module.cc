@@ -126,6 +126,7 @@ NB_MODULE(_native, module) {
   bind_model(module);
   bind_runner(module);
   bind_guard(module);
+  bind_generator(module);
 
   module.attr("VERSION") = keel_version();
   module.attr("BUFFER_PADDING") = KEEL_BUFFER_PADDING;

@@ -6,6 +6,7 @@
 #include "keel/contents.h"
 #include "src/bindings/python/bridge.h"
 #include "src/bindings/python/cancellation_poll.h"
+#include "src/bindings/python/exclusive.h"
 
 namespace keel::python {
 namespace {
@@ -13,41 +14,7 @@ namespace {
 using namespace nb::literals;
 
 // The package's lock makes threads take turns. This refuses a callback that re-enters its own run.
-class NativeRunner {
- public:
-  explicit NativeRunner(Runner runner) : runner_(std::make_unique<Runner>(std::move(runner))) {}
-  NativeRunner(NativeRunner&&) = default;
-  ~NativeRunner() {
-    if (!runner_) return;
-    const WithoutGil unlocked;
-    runner_.reset();
-  }
-
-  Runner& idle() {
-    if (is_busy_) {
-      throw Error(KEEL_INVALID_ARGUMENT,
-                  "a runner cannot be used during its own run, or in a child forked during one");
-    }
-    return *runner_;
-  }
-
-  template <typename Function>
-  auto without_gil(Function function) {
-    Runner& runner = idle();
-    is_busy_ = true;
-    const std::unique_ptr<bool, void (*)(bool*)> done(&is_busy_, [](bool* flag) { *flag = false; });
-    const WithoutGil unlocked;
-    return function(runner);
-  }
-
-  // These are safe during a run.
-  void cancel() const { runner_->cancel(); }
-  keel_runner* handle() const { return runner_->get(); }
-
- private:
-  std::unique_ptr<Runner> runner_;
-  bool is_busy_ = false;
-};
+using NativeRunner = Exclusive<Runner>;
 
 NativeRunner create(const Model& model, nb::handle signature, int32_t threads, int kernels,
                     const Workspace* workspace, NativeRunner* share_state_with,
@@ -65,7 +32,8 @@ NativeRunner create(const Model& model, nb::handle signature, int32_t threads, i
       .threads = threads,
       .kernels = static_cast<keel_kernels>(kernels),
       .workspace = workspace != nullptr ? workspace->get() : nullptr,
-      .share_state_with = share_state_with != nullptr ? share_state_with->handle() : nullptr,
+      .share_state_with =
+          share_state_with != nullptr ? share_state_with->at_any_time().get() : nullptr,
       .extra_outputs = extra.data(),
       .extra_output_count = extra.size(),
       .disabled_optimizations = disabled.c_str(),
@@ -75,7 +43,8 @@ NativeRunner create(const Model& model, nb::handle signature, int32_t threads, i
       .override_count = overrides.size(),
       .thread_pool = thread_pool != nullptr ? thread_pool->get() : nullptr};
   const WithoutGil unlocked;
-  return NativeRunner(Runner(model, options));
+  return {Runner(model, options),
+          "a runner cannot be used during its own run, or in a child forked during one"};
 }
 
 void run(NativeRunner& self, bool profile, double timeout, nb::handle should_cancel) {
@@ -219,7 +188,7 @@ void bind_runner(nb::module_& module) {
       .def("run", run, "profile"_a, "timeout"_a, "should_cancel"_a.none())
       .def("tune", tune, "seconds_per_candidate"_a, "timeout"_a, "restart"_a,
            "should_cancel"_a.none())
-      .def("cancel", &Self::cancel)
+      .def("cancel", [](const Self& self) { self.at_any_time().cancel(); })
       .def("reset", [](Self& self) { self.without_gil([](Runner& it) { it.reset(); }); })
       .def("memory", memory)
       .def("profile", [](Self& self) { return to_python(self.idle().profile()); })

@@ -6,6 +6,7 @@ outputs = runner.run([image])
 
 from keel import _native
 from keel._arrays import empty
+from keel._container import LanguageInfo, SectionInfo, SpecialToken
 from keel._custom import CustomCall, CustomOperator
 from keel._errors import (
     CancelledError,
@@ -19,6 +20,7 @@ from keel._errors import (
     RunFailedError,
     UnsupportedError,
 )
+from keel._generator import GeneratedToken, Generator, Sampling
 from keel._guard import Accelerator, Guard
 from keel._guard_report import GuardReport
 from keel._model import Model
@@ -56,12 +58,15 @@ __all__ = [
     "DeadlineExceededError",
     "Error",
     "FileError",
+    "GeneratedToken",
+    "Generator",
     "Guard",
     "GuardReport",
     "Id",
     "InternalError",
     "InvalidArgumentError",
     "InvalidModelError",
+    "LanguageInfo",
     "MemoryUsage",
     "Model",
     "OperatorInfo",
@@ -69,7 +74,10 @@ __all__ = [
     "Profile",
     "RunFailedError",
     "Runner",
+    "Sampling",
+    "SectionInfo",
     "SignatureInfo",
+    "SpecialToken",
     "Step",
     "SubgraphInfo",
     "TensorInfo",

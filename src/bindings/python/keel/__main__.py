@@ -1,4 +1,4 @@
-"""Starts the `keel` program that the wheel carries."""
+"""Starts the `keel` program that the wheel carries, or one of the commands for text."""
 
 import os
 import signal
@@ -9,6 +9,10 @@ from keel._errors import FileError
 
 
 def main() -> None:
+    if sys.argv[1:2] in (["chat"], ["perplexity"]):
+        from keel.text import _commands
+
+        sys.exit(_commands.main(sys.argv[1:]))
     try:
         program = _program.locate()
     except FileError as error:

@@ -8,6 +8,7 @@ from typing import Any
 
 from keel import _native
 from keel._arrays import Array, from_raw
+from keel._container import LanguageInfo, SectionInfo, SpecialToken
 from keel._custom import CustomOperator, call_operator
 from keel._errors import FileError, InvalidArgumentError, c_string
 from keel._records import (
@@ -30,9 +31,10 @@ class Model:
     the model lives. A signature runs if all that it can reach is available, and a model of which
     none can run opens only with `allow_unavailable_operators`, for inspection.
     `cache_dir` keeps packed weights between launches, within `cache_budget_bytes` bytes (0: 2 GiB).
+    `section` names one of the models in a .litertlm or a .task.
     """
 
-    _file: tuple[str, tuple[int, int] | None] | None = None  # Its path, size and time.
+    _source: tuple[str, tuple[int, int] | None] | None = None  # Its path, size and time.
 
     def __init__(
         self,
@@ -42,16 +44,17 @@ class Model:
         allow_unavailable_operators: bool = False,
         cache_dir: str | os.PathLike[str] | None = None,
         cache_budget_bytes: int = 0,
+        section: str | None = None,
     ) -> None:
         self._configure(
-            custom_operators, allow_unavailable_operators, cache_dir, cache_budget_bytes
+            custom_operators, allow_unavailable_operators, cache_dir, cache_budget_bytes, section
         )
         if isinstance(source, bytes | bytearray | memoryview):
             self._open(_native.Model.open_bytes, bytes(source))
             return
         path = os.fspath(source)
         self._open(_native.Model.open_path, c_string(path))
-        self._file = os.path.realpath(path), _stamp(path)
+        self._source = os.path.realpath(path), _stamp(path)
 
     @classmethod
     def from_descriptor(
@@ -64,11 +67,12 @@ class Model:
         allow_unavailable_operators: bool = False,
         cache_dir: str | os.PathLike[str] | None = None,
         cache_budget_bytes: int = 0,
+        section: str | None = None,
     ) -> "Model":
         """Maps `length` bytes from `offset` (0 for the rest), such as a member of an archive."""
         model = cls.__new__(cls)
         model._configure(
-            custom_operators, allow_unavailable_operators, cache_dir, cache_budget_bytes
+            custom_operators, allow_unavailable_operators, cache_dir, cache_budget_bytes, section
         )
         model._open(_native.Model.open_descriptor, descriptor, offset, length)
         return model
@@ -89,8 +93,34 @@ class Model:
     def metadata(self) -> dict[str, bytes]:
         return self._native.metadata()
 
+    @property
+    def sections(self) -> list[SectionInfo]:
+        """Those of the .litertlm or .task that it is in. A plain .tflite has none."""
+        return [SectionInfo(*fields) for fields in self._native.sections()]
+
+    @property
+    def language(self) -> LanguageInfo:
+        def text(stored: bytes) -> str:
+            return stored.decode(errors="replace")
+
+        fields = self._native.language()
+        start, *stops = (
+            SpecialToken(text(spelling), ids)
+            for spelling, ids in (fields["start"], *fields["stops"])
+        )
+        roles = ("system", "user", "assistant")
+        turns = {role: (text(fields[role][0]), text(fields[role][1])) for role in roles}
+        return LanguageInfo(start, tuple(stops), text(fields["chat_template"]), turns)
+
+    def read_section(self, name: str) -> bytes:
+        """A copy of the first section of that name."""
+        names = [section.name.lower() for section in self.sections]
+        if name.lower() not in names:
+            raise InvalidArgumentError(f"the file has no section {name!r}")
+        return self._native.section(names.index(name.lower()))
+
     def content(self) -> bytes:
-        """A copy of the whole file."""
+        """A copy of the whole .tflite, without a container around it."""
         return self._native.content()
 
     def tensor(self, key: TensorKey, subgraph: int = 0) -> TensorInfo:
@@ -106,7 +136,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A file is pickled as its path, so that the processes of a pool share its pages."""
-        source, stamp = self._file or (self.content(), None)
+        source, stamp = self._source or (self._native.whole_file(), None)
         return _unpickle, (source, stamp, self._arguments)
 
     def _configure(
@@ -115,6 +145,7 @@ class Model:
         allow_unavailable: bool,
         cache_dir: str | os.PathLike[str] | None,
         cache_budget_bytes: int,
+        section: str | None,
     ) -> None:
         functions = dict(custom_operators or {})
         for name, function in functions.items():
@@ -130,6 +161,7 @@ class Model:
             "allow_unavailable_operators": allow_unavailable,
             "cache_dir": folder,
             "cache_budget_bytes": cache_budget_bytes,
+            "section": section,
         }
         self._options = {
             # The native model only borrows these.
@@ -140,10 +172,16 @@ class Model:
             "allow_unavailable": bool(allow_unavailable),
             "cache_dir": None if folder is None else c_string(folder),
             "cache_budget_bytes": cache_budget_bytes,
+            "section": None if section is None else c_string(section),
         }
 
     def _open(self, opener: Callable[..., _native.Model], *source: object) -> None:
         self._native = opener(*source, self._options)
+
+    @property
+    def _file(self) -> tuple[str, tuple[int, int] | None] | None:
+        """The source, if it is a plain .tflite that other runtimes can open."""
+        return None if self.sections else self._source
 
     @functools.cached_property
     def _signature_subgraphs(self) -> dict[str | None, int]:

@@ -1,0 +1,1 @@
+keel_component(generate PUBLIC keel_runtime)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "src/generate/interface.h"
+
+namespace keel::core {
+
+// The memory of a model's state tensors, which every signature updates in place. It starts as
+// zeros, and a page takes memory only once it is written.
+class KvCache {
+ public:
+  // It borrows the list.
+  explicit KvCache(std::span<const StateTensor> tensors);
+
+  // With room for KEEL_BUFFER_PADDING.
+  std::span<std::byte> buffer(size_t index) const { return buffers_[index]; }
+
+  // Visits, in a fixed order, the stretches that hold the state after `positions` tokens.
+  void for_each_filled(size_t positions, FunctionRef<void(std::span<std::byte>)> visit) const;
+  size_t filled_bytes(size_t positions) const;
+  // Zeroes the state that is not kept by position. No mask hides that.
+  void clear_recurrent_state();
+
+ private:
+  struct Free {
+    size_t bytes;
+    void operator()(std::byte* memory) const;
+  };
+
+  std::span<const StateTensor> tensors_;
+  std::unique_ptr<std::byte, Free> memory_;
+  std::vector<std::span<std::byte>> buffers_;
+};
+
+}  // namespace keel::core

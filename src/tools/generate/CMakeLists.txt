@@ -1,0 +1,1 @@
+keel_tool_component(generate PUBLIC keel_tools_session PRIVATE keel_platform)
