@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <optional>
 #include <unordered_map>
 
 namespace keel::core {
@@ -59,7 +58,9 @@ Value checked_value(const keel_tensor& tensor, const Value& target,
 
 Ports::Ports(Executor& executor, int32_t subgraph, const Signature* signature,
              std::span<const keel_id> tapped)
-    : model_(executor.resources().model), frame_(executor.frame(subgraph)) {
+    : model_(executor.resources().model),
+      frame_(executor.frame(subgraph)),
+      may_share_buffers_(executor.resources().optimizations.enabled("in-place")) {
   const ModelDescription& description = model_.description();
   const keel_subgraph_info info = description.subgraph_info(subgraph);
   for (size_t i = 0; i < info.input_count; ++i) {
@@ -281,25 +282,31 @@ void Ports::require_inputs_set() const {
   }
 }
 
+bool Ports::try_read_in_place(size_t index) {
+  const Endpoint& input = inputs_[index];
+  if (input.bound.size() < input.value->bytes() + kTailPadding) return false;
+  if (const auto found = bound_outputs_.find(input.bound.data()); found != bound_outputs_.end()) {
+    const size_t output = found->second;
+    if (outputs_[output].value != input.value) {
+      if (!may_share_buffers_ || output >= frame_.output_count() ||
+          outputs_[output].slot == nullptr || frame_.is_read_after_run(index)) {
+        return false;
+      }
+      frame_.share_buffer(index, output);
+    }
+  }
+  input.slot->point_at(input.bound.data());
+  return true;
+}
+
 void Ports::before_run() {
-  std::optional<const StagePlan*> plan;
-  const auto is_overwritten_too_soon = [&](size_t input) {
-    const auto found = bound_outputs_.find(inputs_[input].bound.data());
-    if (found == bound_outputs_.end()) return false;
-    const Slot* output = outputs_[found->second].slot;
-    if (output == nullptr || frame_.is_read_after_run(input)) return true;
-    if (!plan) plan = frame_.plan_for_updates_in_place();
-    return *plan == nullptr || !(*plan)->can_share_buffer(*inputs_[input].slot, *output);
-  };
+  frame_.end_sharing();
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const Endpoint& input = inputs_[i];
     if (!input.bound.empty()) {
-      const size_t bytes = input.value->bytes();
-      if (input.bound.size() >= bytes + kTailPadding && !is_overwritten_too_soon(i)) {
-        input.slot->point_at(input.bound.data());
-      } else {
-        std::memcpy(input.slot->allocate(input.value->shape), input.bound.data(), bytes);
-      }
+      if (try_read_in_place(i)) continue;
+      std::memcpy(input.slot->allocate(input.value->shape), input.bound.data(),
+                  input.value->bytes());
     } else if (input.value->data == nullptr) {
       input.slot->allocate(input.value->shape);
     }

@@ -73,9 +73,12 @@ class Ports {
   const Endpoint& port(Side side, size_t index) const;
   Endpoint& input_port(size_t index);
   void require_capacity(Side side, size_t index, size_t capacity) const;
+  // Points the input's slot at its bound buffer, unless that must be copied before the run.
+  bool try_read_in_place(size_t index);
 
   const Model& model_;
   Frame& frame_;
+  bool may_share_buffers_;
   std::vector<Endpoint> inputs_;
   std::vector<Endpoint> outputs_;
   // Those that are bound, by their buffers.

@@ -50,13 +50,52 @@ def replaced_by_another_input(g, cache):
     return [g.input(g.random(SHAPE)), g.op("NEG", [cache])]
 
 
+def end_stage(g):
+    """The number of distinct values is a shape that only a run can tell."""
+    outputs = [g.tensor(None, "int32"), g.tensor(None, "int32")]
+    return g.op("UNIQUE", [g.input(np.int32([3, 1, 3]))], outputs=outputs)[0]
+
+
+def between_stages(g, cache):
+    before = g.op("SUM", [cache, g.ints(0)])
+    first = end_stage(g)
+    updated = write_row(g, cache)
+    return [updated, before, first, end_stage(g), g.op("SUM", [updated, g.ints(1)])]
+
+
+def read_in_a_later_stage(g, cache):
+    return [write_row(g, cache), end_stage(g), g.op("SUM", [cache, g.ints(1)])]
+
+
+def read_through_a_loop(g, cache):
+    condition, body = g.subgraph(), g.subgraph()
+    condition.parameter(SHAPE)
+    condition.returns(condition.const(False))
+    body.returns(body.parameter(SHAPE))
+    same = g.op("WHILE", [cache], SHAPE, cond_subgraph_index=condition, body_subgraph_index=body)
+    return [write_row(g, cache), g.op("SUM", [same, g.ints(1)])]
+
+
+def written_by_a_branch(g, cache):
+    branch = g.subgraph()
+    branch.returns(branch.op("NEG", [branch.parameter(SHAPE)], SHAPE))
+    branches = {"then_subgraph_index": branch, "else_subgraph_index": branch}
+    negated = g.op("IF", [g.input(True), cache], SHAPE, "float32", **branches)
+    return [negated, g.op("SUM", [cache, g.ints(1)])]
+
+
+def left_as_it_is(g, cache):
+    return [cache, g.op("SUM", [write_row(g, cache), g.ints(1)])]
+
+
+ACROSS_STAGES = [between_stages, read_in_a_later_stage, read_through_a_loop, written_by_a_branch]
 BUILDERS = [kv_cache, read_afterwards, passed_through, reversed_rows, shifted, broadcast_of_itself,
             two_results, replaced_by_another_input]  # fmt: skip
 
 
 @pytest.mark.parametrize("disabled", ["", "in-place", "elementwise-fusion"])
 @pytest.mark.parametrize("allocate", [keel.empty, np.empty])
-@pytest.mark.parametrize("build", BUILDERS)
+@pytest.mark.parametrize("build", [*BUILDERS, *ACROSS_STAGES, left_as_it_is])
 def test_each_run_replaces_the_input(build, allocate, disabled):
     g = Graph()
     content = g.build(build(g, g.input(g.random(SHAPE))))
@@ -86,6 +125,23 @@ def test_a_kv_cache_is_not_copied(disabled, copies):
     buffer[...] = 0
     runner.set_input(1, g.feeds[1])
     runner.set_input(2, g.feeds[2])
+    runner.prepare()
+    before = runner.memory().tensor_bytes
+    runner.bind({0: buffer}, {0: buffer})
+    runner.invoke()
+    assert (runner.memory().tensor_bytes - before) // buffer.nbytes == copies
+
+
+@pytest.mark.parametrize(
+    ("build", "copies"), [(between_stages, 0), (left_as_it_is, 0), (read_in_a_later_stage, 1)]
+)
+def test_a_cache_is_copied_only_if_its_old_contents_are_needed(build, copies):
+    g = Graph()
+    runner = runner_for(g.build(build(g, g.input(g.random(SHAPE)))))
+    buffer = keel.empty(SHAPE, np.float32)
+    buffer[...] = 0
+    for index, value in enumerate(g.feeds[1:], 1):
+        runner.set_input(index, value)
     runner.prepare()
     before = runner.memory().tensor_bytes
     runner.bind({0: buffer}, {0: buffer})

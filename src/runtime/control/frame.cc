@@ -24,17 +24,20 @@ Frame::Frame(Executor& executor, int32_t subgraph)
       taps_(find_taps(executor, graph_)),
       liveness_(graph_, values_of(taps_), executor.resources().optimizations.enabled("dead-code")),
       cutter_(executor.resources().model.description(), graph_, liveness_),
-      is_input_(graph_.values.size()),
-      is_result_(graph_.values.size()) {
+      is_input_(graph_.values.size()) {
   for (const ValueId id : graph_.inputs) {
     inputs_.push_back(&slot(id));
     is_input_[index_of(id)] = true;
   }
+  std::vector<uint32_t> writers(graph_.values.size(), UINT32_MAX);
+  for (uint32_t n = 0; n < graph_.nodes.size(); ++n) {
+    for (const ValueId id : graph_.nodes[n].outputs) writers[index_of(id)] = n;
+  }
   for (const ValueId id : graph_.outputs) {
     outputs_.push_back(&value(id));
-    is_result_[index_of(id)] = true;
+    output_writers_.push_back(writers[index_of(id)]);
   }
-  for (const Tap& tap : taps_) is_result_[index_of(tap.value)] = true;
+  shared_buffers_.reserve(inputs_.size());
 }
 
 // A tensor that is written twice, or lies in a composite used twice, is tapped at its last value.
@@ -76,10 +79,24 @@ Slot* Frame::output_slot(size_t index) {
   return is_computed ? &slot(id) : nullptr;
 }
 
-const StagePlan* Frame::plan_for_updates_in_place() {
-  if (!executor_.resources().optimizations.enabled("in-place")) return nullptr;
-  const StagePlan& plan = stage(0);
-  return plan.end() == graph_.nodes.size() ? &plan : nullptr;
+void Frame::rescue_shared_inputs(size_t begin, size_t end, const StagePlan* plan) {
+  std::erase_if(shared_buffers_, [&](const SharedBuffer& shared) {
+    const ValueId id = graph_.inputs[shared.input];
+    Slot& input = *inputs_[shared.input];
+    const size_t writer = output_writers_[shared.output];
+    bool is_at_risk = false;
+    if (writer >= begin && writer < end) {
+      is_at_risk = plan == nullptr
+                       ? liveness_.is_needed_from(id, begin)
+                       : liveness_.is_needed_from(id, end) ||
+                             !plan->can_share_buffer(input, *output_slot(shared.output));
+    } else if (plan == nullptr && graph_.nodes[begin].op == Op::WHILE) {
+      // A loop's results may lie in its operands.
+      is_at_risk = std::ranges::count(graph_.nodes[begin].inputs, id) != 0;
+    }
+    if (is_at_risk) input.copy_from(input.value());
+    return is_at_risk;
+  });
 }
 
 void Frame::run() {
@@ -87,9 +104,11 @@ void Frame::run() {
   if (resources.recorder != nullptr) resources.recorder->cover(source_.subgraphs);
   for (size_t begin = 0;;) {
     StagePlan& plan = stage(begin);
+    rescue_shared_inputs(begin, plan.end(), &plan);
     plan.run(resources);
     if (plan.end() == graph_.nodes.size()) break;
     begin = plan.end() + 1;
+    rescue_shared_inputs(plan.end(), begin, nullptr);
     dynamic_step(plan.end()).run(executor_);
   }
   for (const Tap& tap : taps_) tap.copy->copy_from(value(tap.value));

@@ -27,10 +27,14 @@ class Frame {
   Slot* output_slot(size_t index);
   bool passes_through(size_t index) const { return graph_.outputs[index] == graph_.inputs[index]; }
 
-  bool is_read_after_run(size_t input) const { return is_result_[index_of(graph_.inputs[input])]; }
-  // The plan for the inputs' present shapes, which says whether an output may be written over an
-  // input. Null if none may.
-  const StagePlan* plan_for_updates_in_place();
+  size_t output_count() const { return outputs_.size(); }
+  bool is_read_after_run(size_t input) const {
+    return liveness_.is_needed_from(graph_.inputs[input], graph_.nodes.size());
+  }
+  // Says that the next run's input lies in the buffer of that output. The frame copies the input
+  // elsewhere if the output would overwrite it too soon.
+  void share_buffer(size_t input, size_t output) { shared_buffers_.push_back({input, output}); }
+  void end_sharing() { shared_buffers_.clear(); }
 
   void run();
   // Plans as far as is possible without the inputs' data, and says whether that is the end.
@@ -45,6 +49,11 @@ class Frame {
     Slot* copy;
   };
 
+  struct SharedBuffer {
+    size_t input;
+    size_t output;
+  };
+
   static std::vector<Tap> find_taps(Executor& executor, const Graph& graph);
   static std::vector<ValueId> values_of(const std::vector<Tap>& taps);
 
@@ -53,6 +62,9 @@ class Frame {
   StagePlan& stage(size_t begin);
   std::shared_ptr<StagePlan> plan_stage(size_t begin);
   DynamicStep& dynamic_step(size_t node);
+  // Before nodes `begin` to `end` run, which are a stage if there is a plan and else a dynamic
+  // node.
+  void rescue_shared_inputs(size_t begin, size_t end, const StagePlan* plan);
 
   Executor& executor_;
   const SourceGraph& source_;
@@ -60,11 +72,12 @@ class Frame {
   std::vector<Tap> taps_;
   Liveness liveness_;
   StageCutter cutter_;
-  std::vector<bool> is_input_;   // By value.
-  std::vector<bool> is_result_;  // By value: an output, or tapped.
+  std::vector<bool> is_input_;  // By value.
   std::unordered_map<ValueId, Slot> slots_;
   std::vector<Slot*> inputs_;
   std::vector<const Value*> outputs_;
+  std::vector<uint32_t> output_writers_;  // The node that writes each output, if one does.
+  std::vector<SharedBuffer> shared_buffers_;
   std::unordered_map<size_t, PlanCache> stages_;  // By first node.
   std::unordered_map<size_t, DynamicStep> dynamic_steps_;
 };

@@ -80,7 +80,7 @@ bool StagePlan::fits() const {
 bool StagePlan::can_share_buffer(const Slot& read, const Slot& written) const {
   const auto input = input_of_.find(&read);
   const auto output = output_of_.find(&written);
-  return input != input_of_.end() && output != output_of_.end() &&
+  return input == input_of_.end() || output == output_of_.end() ||
          plan_.can_share_buffer(input->second, output->second);
 }
 

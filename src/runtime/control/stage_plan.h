@@ -29,7 +29,7 @@ class StagePlan {
 
   // Whether the slots hold what the stage was planned for.
   bool fits() const;
-  // Whether the stage reads the one and writes the other, and they may have one buffer.
+  // Whether the stage has the same results if the two have one buffer.
   bool can_share_buffer(const Slot& read, const Slot& written) const;
   // Takes all memory, and gives the written slots their shapes.
   void bind(const Resources& resources);
