@@ -7,6 +7,8 @@
 #include "src/jit/elementwise_fusion.h"
 #include "src/kernels/attention/attention_fusion.h"
 #include "src/kernels/attention/moments_fusion.h"
+#include "src/kernels/attention/rms_norm.h"
+#include "src/kernels/attention/rotary_embedding.h"
 #include "src/kernels/f32/depthwise_weights.h"
 #include "src/kernels/f32/float16/narrowing.h"
 #include "src/kernels/f32/late_resize.h"
@@ -65,8 +67,11 @@ constexpr Pass kPipeline[] = {
     {"float-depthwise", dequantize_depthwise_weights},
     {"weight-quantization", quantize_weights},
     // Fusions of whole patterns go here, before elementwise regions take their pieces.
+    {"attention", fuse_cached_attention, OperatorKind::kCachedAttention},
     {"attention", fuse_attention, OperatorKind::kAttention},
     {"moments", fuse_moments, OperatorKind::kAttention},
+    {"rms-norm", fuse_rms_norms, OperatorKind::kAttention},
+    {"rotary-embedding", fuse_rotary_embeddings, OperatorKind::kAttention},
     {"late-resize", move_resizes_after_pointwise, OperatorKind::kFloatLayer},
     {"f32-layers", fuse_layers, OperatorKind::kFloatLayer},
     {"f16-layers", narrow_layers, OperatorKind::kFloatLayer},

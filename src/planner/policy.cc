@@ -182,6 +182,7 @@ PlacementPolicy::PlacementPolicy(const Target& target, keel_kernels asked)
 Preference PlacementPolicy::decide(OperatorKind kind) const {
   if (asked_ == KEEL_KERNELS_KEEL) return {true, "Keel's kernels were asked for"};
   if (asked_ != KEEL_KERNELS_AUTO) return {false, "XNNPACK was asked for"};
+  if (kind == kCachedAttention) return {true, "only Keel's kernel skips the keys that are hidden"};
   for (const Evidence& evidence : kEvidence) {
     if (evidence.target_class == target_class_ && (evidence.kinds & set_of({kind})) != 0) {
       return {true, evidence.reason};

@@ -14,6 +14,7 @@ enum class OperatorKind : uint8_t {
   kFloatGemm,          // FULLY_CONNECTED and BATCH_MATMUL.
   kFloatLayer,         // Convolutions, pools and resizes, alone or in chains.
   kAttention,          // Fused attention, and the moments of normalizations.
+  kCachedAttention,    // Masked attention over a cache that the graph writes.
   kElementwise,        // Fused regions of elementwise operators.
   kIntegerGemm,        // CONV_2D and FULLY_CONNECTED with other integer weights.
   kInt4Gemm,           // FULLY_CONNECTED with int4 weights.

@@ -1,1 +1,1 @@
-keel_component(attention PUBLIC keel_gemm PRIVATE keel_jit)
+keel_component(attention PUBLIC keel_gemm PRIVATE keel_jit SUBFOLDERS decoder)

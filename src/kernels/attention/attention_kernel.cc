@@ -4,8 +4,11 @@
 #include <array>
 
 #include "base/arithmetic.h"
+#include "src/kernels/attention/decoder/kernels.h"
 #include "src/kernels/attention/fused_nodes.h"
 #include "src/kernels/attention/moments_kernel.h"
+#include "src/kernels/attention/rms_norm.h"
+#include "src/kernels/attention/rotary_embedding.h"
 #include "src/kernels/attention/row_functions.h"
 #include "src/kernels/gemm/gemm.h"
 #include "subgraph_builder/ops/definition.h"
@@ -166,7 +169,11 @@ Kernel attention(const KernelRequest& node) {
 
 void add_attention_kernels(KernelRegistry& registry) {
   registry.add_tuned({Op::FUSED}, f32::attention, {});
+  registry.add_tuned({Op::FUSED}, decoder::attention, {});
+  registry.add_tuned({Op::FUSED}, decoder::kept_keys, {});
   registry.add_tuned({Op::FUSED}, f32::moments, {});
+  registry.add_tuned({Op::FUSED}, f32::rms_norm, {});
+  registry.add_tuned({Op::FUSED}, f32::rotary_embedding, {});
 }
 
 }  // namespace keel::core

@@ -1,6 +1,7 @@
 // The fusions that transformers consist of, besides their GEMMs.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct StridedMatrices {
   int64_t row_stride;
   int64_t column_stride;
   std::vector<int64_t> offsets;
+
+  bool operator==(const StridedMatrices&) const = default;
 };
 
 // softmax(scale * query * keys + mask) * values, for each head. The inputs are float: query
@@ -34,6 +37,24 @@ struct AttentionAttributes {
 struct RowMomentsAttributes {
   int64_t length;
   float factor;
+};
+
+// x / sqrt(factor * sum of squares + epsilon) for each run of `length` floats, times a weight for
+// each position of the run if there is a second input.
+struct RmsNormAttributes {
+  RowMomentsAttributes squares;
+  float epsilon;
+};
+
+// A rotary embedding, in any spelling: each half of the output's rows is a * b + factor * c * d.
+// The inputs are those four for the first half, and then for the second. All have contiguous rows.
+struct RotaryAttributes {
+  struct Half {
+    std::array<StridedMatrices, 4> operands;
+    float factor = 1;
+  };
+
+  std::array<Half, 2> halves;
 };
 
 }  // namespace keel::core

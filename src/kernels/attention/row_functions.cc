@@ -1,6 +1,7 @@
 #include "src/kernels/attention/row_functions.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE
@@ -131,6 +132,35 @@ void moments_of_rows(const float* rows, int64_t count, int64_t length, float fac
   }
 }
 
+void rms_normalize_rows(const float* rows, int64_t count, const RmsNormAttributes& norm,
+                        const float* weights, float* results) {
+  const int64_t length = norm.squares.length;
+  for (int64_t r = 0; r < count; ++r, rows += length, results += length) {
+    float squares = 0;
+    moments_of_rows(rows, 1, length, norm.squares.factor, nullptr, &squares);
+    const Floats factor = hn::Set(kFloats, 1 / std::sqrt(squares + norm.epsilon));
+    for_each_lanes(kFloats, length, [&](int64_t i, int64_t n) KEEL_LANES_BODY {
+      Floats x = hn::Mul(load_first(kFloats, rows + i, n), factor);
+      if (weights != nullptr) x = hn::Mul(x, hn::LoadU(kFloats, weights + i));
+      store_first(x, kFloats, results + i, n);
+    });
+  }
+}
+
+void add_products_of_rows(const f32::ProductSumRows& given) {
+  f32::ProductSumRows rows = given;
+  const Floats factor = hn::Set(kFloats, rows.factor);
+  for (int64_t r = 0; r < rows.count; ++r, rows.results += rows.result_stride) {
+    for_each_lanes(kFloats, rows.length, [&](int64_t i, int64_t n) KEEL_LANES_BODY {
+      const auto load = [&](size_t operand) KEEL_LANES_BODY {
+        return hn::LoadU(kFloats, rows.operands[operand] + r * rows.strides[operand] + i);
+      };
+      store_first(hn::MulAdd(load(0), load(1), hn::Mul(hn::Mul(factor, load(2)), load(3))), kFloats,
+                  rows.results + i, n);
+    });
+  }
+}
+
 }  // namespace
 }  // namespace keel::core::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -141,6 +171,8 @@ namespace keel::core {
 HWY_EXPORT(exponentiate_score_rows);
 HWY_EXPORT(scale_each_row);
 HWY_EXPORT(moments_of_rows);
+HWY_EXPORT(rms_normalize_rows);
+HWY_EXPORT(add_products_of_rows);
 
 void f32::exponentiate_rows(const ScoreRows& rows, float* reciprocals) {
   HWY_DYNAMIC_DISPATCH(exponentiate_score_rows)(rows, reciprocals);
@@ -154,6 +186,15 @@ void f32::scale_rows(float* rows, int64_t count, int64_t length, int64_t stride,
 void f32::row_moments(const float* rows, int64_t count, int64_t length, float factor, float* means,
                       float* squares) {
   HWY_DYNAMIC_DISPATCH(moments_of_rows)(rows, count, length, factor, means, squares);
+}
+
+void f32::rms_normalize(const float* rows, int64_t count, const RmsNormAttributes& norm,
+                        const float* weights, float* results) {
+  HWY_DYNAMIC_DISPATCH(rms_normalize_rows)(rows, count, norm, weights, results);
+}
+
+void f32::add_products(const ProductSumRows& rows) {
+  HWY_DYNAMIC_DISPATCH(add_products_of_rows)(rows);
 }
 
 }  // namespace keel::core

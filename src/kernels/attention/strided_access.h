@@ -22,6 +22,19 @@ std::optional<ElementMap> source_map(const NodeView& node);
 // From a TRANSPOSE's input to its output.
 ElementMap destination_map(const NodeView& transpose);
 
+inline bool has_contiguous_rows(const StridedMatrices& m) {
+  return m.columns == 1 || m.column_stride == 1;
+}
+inline bool has_a_contiguous_axis(const StridedMatrices& m) {
+  return has_contiguous_rows(m) || m.rows == 1 || m.row_stride == 1;
+}
+
+StridedMatrices transposed(StridedMatrices matrices);
+// Cuts each matrix into so many of fewer rows. `parts` divides the rows.
+StridedMatrices split_rows(const StridedMatrices& matrices, int64_t parts);
+// Lists each matrix so many times.
+StridedMatrices repeat_each(const StridedMatrices& matrices, int64_t copies);
+
 // Where the matrices lie in the other tensor, if they still have strides there.
 std::optional<StridedMatrices> remap(const StridedMatrices& matrices, const ElementMap& map);
 
