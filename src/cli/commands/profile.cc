@@ -2,6 +2,7 @@
 #include "src/tools/io/files.h"
 #include "src/tools/report/profile/output.h"
 #include "src/tools/report/web/page.h"
+#include "src/tools/session/bound_caches.h"
 
 namespace keel::cli {
 namespace {
@@ -11,7 +12,8 @@ ExitStatus profile(const Arguments& arguments) {
   const SessionOptions running = session_options(arguments);
   const ProfileOptions options = profile_options(arguments);
   Session session(open_model(running), running, console());
-  set_inputs(session.runner(), load_inputs(session, input_options(arguments)));
+  const BoundCaches caches(session, load_inputs(session, input_options(arguments)));
+  caches.bind(session.runner());
   session.run();
   options.schedule.warm_up(session);
   const ProfileReport report = measure_profile(session, options);

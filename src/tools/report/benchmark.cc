@@ -30,8 +30,9 @@ Benchmark run_benchmark(const BenchmarkOptions& options, Observer& observer) {
   Benchmark benchmark{Session(open_model(options.session), options.session, observer)};
   Session& session = benchmark.session;
   const Stopwatch reading_inputs;
-  set_inputs(session.runner(), load_inputs(session, options.inputs));
+  benchmark.caches = BoundCaches(session, load_inputs(session, options.inputs));
   const double input_ms = reading_inputs.milliseconds();
+  benchmark.caches.bind(session.runner());
   session.runner().prepare();
   benchmark.load_ms = loading.milliseconds() - input_ms;
 

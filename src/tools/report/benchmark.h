@@ -5,6 +5,7 @@
 #include <string>
 
 #include "src/tools/report/profile/measure.h"
+#include "src/tools/session/bound_caches.h"
 #include "src/tools/session/input_loader.h"
 
 namespace keel::tools {
@@ -21,6 +22,7 @@ struct BenchmarkOptions {
 
 struct Benchmark {
   Session session;  // It holds the outputs of the last run.
+  BoundCaches caches;
   double load_ms = 0;
   double first_run_ms = 0;
   size_t runs = 0;

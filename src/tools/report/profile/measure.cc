@@ -8,6 +8,7 @@
 #include "src/tools/io/array.h"
 #include "src/tools/report/profile/findings.h"
 #include "src/tools/report/profile/groups.h"
+#include "src/tools/session/bound_caches.h"
 
 namespace keel::tools {
 namespace {
@@ -167,9 +168,11 @@ ProfileReport record_on_one_thread(const Session& session, Schedule schedule, si
   SessionOptions options = session.options();
   options.threads = 1;
   Session alone(session.model(), options, session.observer());
-  for (size_t i = 0; i < session.runner().input_count(); ++i) {
-    alone.runner().set_input(i, session.runner().input(i));
-  }
+  std::vector<Array> inputs;
+  for (size_t i = 0; i < session.runner().input_count(); ++i)
+    inputs.emplace_back(session.runner().input(i));
+  const BoundCaches caches(alone, std::move(inputs));
+  caches.bind(alone.runner());
   alone.run();
   return record(alone, schedule);
 }
