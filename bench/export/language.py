@@ -39,6 +39,7 @@ def quantize(parent: Path, precision: str, folder: Path) -> None:
     quantize_file(parent / "model.tflite", precision, folder / "model.tflite")
     container = LitertLmFileBuilder()
     container.add_llm_metadata(str(parent / "llm_metadata.pb"))
+    container.add_executor_metadata(str(parent / "executor_metadata.pb"))
     container.add_hf_tokenizer(str(parent / "tokenizer.json"))
     container.add_tflite_model(str(folder / "model.tflite"), TfLiteModelType.PREFILL_DECODE)
     with (folder / "model.litertlm").open("wb") as file:

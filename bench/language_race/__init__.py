@@ -1,0 +1,1 @@
+"""Keel beside llama.cpp and LiteRT-LM, on one language model."""
