@@ -78,3 +78,10 @@ def test_tuning_records_and_trials_1(tmp_path):
         (PRODUCT, "tile=2", 0),
         (PRODUCT, "tile=3", 1.25),
     ]
+
+
+def test_conversation_1(open_copy):
+    """Its cache is used as it was saved, and holds all tokens but the last."""
+    flags = ["--restore", "conversation-1.bin", "--max-tokens", 6, "--ignore-stop"]
+    result = open_copy("generate", "decoder.litertlm", *flags)
+    assert (result["tokens"], result["prefill_tokens"]) == (GREEDY, 1)

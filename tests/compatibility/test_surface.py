@@ -23,6 +23,8 @@ JSON_COMMANDS = [
     "diff profile.json profile.json --budget 5%",
     "diff profile.json other.json",
     "inspect int8.tflite",
+    "inspect model.litertlm",
+    "generate model.litertlm --tokens 1,2 --max-tokens 2 --ignore-stop --log-probabilities",
     "inspect described.tflite",
     "eval model.tflite photos --references references",
     "merge eval.json",

@@ -18,9 +18,10 @@ import numpy as np
 import keel
 from conformance.harness import all_grids
 from conformance.random_graphs.generator import generate
-from support import graphs
+from support import containers, graphs
 from support.builder import Graph, serialize
 from support.encoding import to_bytes
+from support.tiny_decoder import TinyDecoder
 
 BAD_MODELS = Path(__file__).parents[1] / "data" / "bad-models"
 LARGEST = 48 << 10  # Larger files slow the fuzzer and reach nothing more.
@@ -49,6 +50,36 @@ def models(effort):
     ]
     made += [path.read_bytes() for path in sorted(BAD_MODELS.iterdir())]
     return [content for content in made if len(content) <= LARGEST]
+
+
+def container_files(_):
+    """Most have so small a model that their headers get a good share of the changes."""
+    g = Graph()
+    small = g.model(g.op("ADD", [g.parameter((2,)), g.const([1.0, 2.0])]))
+    whole = serialize(small)
+    apart, weights = containers.with_external_weights(small, "tflite_weights")
+    metadata = containers.llm_metadata([1], ["end", [2, 300]], "{{ x }}", [("a", "b")] * 3)
+    decoder, message = containers.DECODER, containers.message
+    yield containers.litertlm(
+        [(containers.METADATA, None, metadata), (containers.WEIGHTS, decoder, weights),
+         (containers.MODEL, decoder, apart)], alignment=4,
+    )  # fmt: skip
+    parameters = message((4, 1), (5, "end"), (17, message((1, message((2, "a"), (3, "b"))))))
+    yield containers.task({decoder.upper(): whole, "METADATA": parameters})
+    yield containers.task({"in.task": containers.task({"m": apart}), "tflite_weights": weights})
+    tiny = {"capacity": 16, "vocabulary": 5, "prefills": (4,), "layers": 1}
+    yield TinyDecoder(**tiny, has_range=True).litertlm()
+    yield TinyDecoder(**tiny, mask="bool", has_embedder=True, has_recurrence=True).litertlm()
+
+
+def conversations(_):
+    generator = keel.Generator(keel.Model(BAD_MODELS.with_name("formats") / "decoder.litertlm"))
+    for tokens in ([], [1], [1, 2, 3]):
+        generator.set_tokens(tokens)
+        yield generator.save()
+        if tokens:
+            generator.logits()
+            yield generator.save()
 
 
 def cache_files(_):
@@ -149,6 +180,8 @@ def label_files(_):
 TARGETS = {
     "model-bytes": ("library", models),
     "model-structure": ("library", models),
+    "container": ("library", container_files),
+    "conversation": ("library", conversations),
     "cache-file": ("library", cache_files),
     "journal": ("library", verdicts),
     "tuning": ("library", tuning_records),

@@ -16,6 +16,7 @@ SURROUNDINGS = r"""
 #include <algorithm>
 #include <vector>
 #include <keel/fallback.hpp>
+#include <keel/generate.hpp>
 
 std::vector<float> pixels(8 * 8 * 3);
 const int64_t shape[] = {1, 8, 8, 3};

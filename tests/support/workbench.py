@@ -1,11 +1,13 @@
 """A folder with every file that the manual's commands name."""
 
 import json
+import shutil
 
 import numpy as np
 from PIL import Image
 
 from support.builder import Graph, Quant
+from support.corpus import ROOT
 
 LABELS = ["ant", "bee", "cat"]
 
@@ -26,6 +28,7 @@ def classifier(quantized=False):
 def furnish(folder):
     for name in ("model", "my", "float", "int8"):
         (folder / f"{name}.tflite").write_bytes(classifier(quantized=name == "int8"))
+    shutil.copy(ROOT / "tests/data/formats/decoder.litertlm", folder / "model.litertlm")
     np.save(folder / "x.npy", np.ones((1, 8, 8, 3), np.float32))
     pixels = np.random.default_rng(0).integers(0, 256, (len(LABELS), 2, 12, 12, 3), np.uint8)
     for label, pictures in zip(LABELS, pixels, strict=True):

@@ -1,0 +1,64 @@
+"""keel generate."""
+
+import json
+
+import pytest
+
+from support.tiny_decoder import TinyDecoder
+
+TINY, PROMPT = TinyDecoder(), [5, 1, 9, 30, 2, 2, 41, 7, 8, 13, 21]
+EXPECTED = TINY.greedy(PROMPT, 12)
+LAST = next(i for i in range(2, 12) if EXPECTED[i] not in EXPECTED[:i])
+
+
+@pytest.fixture
+def generate(run_keel, tmp_path):
+    (tmp_path / "model").write_bytes(TINY.litertlm(stops=[[EXPECTED[LAST]]]))
+
+    def run(*flags, tokens=PROMPT, status=0):
+        prompt = ["--tokens", ",".join(map(str, tokens))] if tokens else []
+        done = run_keel("generate", "model", *prompt, "--json", *flags, status=status, cwd=tmp_path)
+        return done.stderr if status else json.loads(done.stdout)
+
+    return run
+
+
+def test_it_is_greedy_and_stops(generate):
+    result = generate("--max-tokens", 12, "--log-probabilities")
+    assert (result["tokens"], result["has_stopped"]) == (EXPECTED[: LAST + 1], True)
+    assert result["prefill_tokens_per_s"] > 0 and result["decode_tokens_per_s"] > 0
+    first = TINY.log_probabilities(PROMPT)[-1, EXPECTED[0]]
+    assert result["log_probabilities"][0] == pytest.approx(first, abs=1e-3)
+    assert generate("--max-tokens", 12, "--ignore-stop")["tokens"] == EXPECTED
+    assert generate("--stop", EXPECTED[0])["decode_tokens_per_s"] is None
+    assert len(generate("--ignore-stop")["tokens"]) == TINY.capacity - len(PROMPT)
+
+
+def test_the_text_begins_with_the_tokens(generate, run_keel, tmp_path):
+    lines = run_keel("generate", tmp_path / "model", "--tokens", str(PROMPT)[1:-1]).stdout
+    assert lines.splitlines()[0] == ",".join(map(str, EXPECTED[: LAST + 1]))
+
+
+def test_a_saved_conversation_goes_on(generate):
+    sampling = ["--temperature", 2, "--top-k", 9, "--top-p", 0.95, "--seed", 4, "--ignore-stop"]
+    whole = generate(*sampling, "--max-tokens", 12)["tokens"]
+    first = generate(*sampling, "--max-tokens", 5, "--save", "saved")["tokens"]
+    rest = generate(*sampling, "--max-tokens", 7, "--restore", "saved", tokens=None)
+    assert (first + rest["tokens"], rest["prefill_tokens"]) == (whole, 1)
+    assert whole != EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("flags", "tokens", "message"),
+    [
+        ([], None, "--tokens"),
+        ([], ["1", "x"], "not 'x'"),
+        ([], [50], "no token 50"),
+        ([], [1] * 40, "cache is full"),
+        (["--max-tokens", 30, "--ignore-stop"], PROMPT, "cache is full"),
+        (["--restore", "model"], PROMPT, "not a saved conversation"),
+        (["--signature", "decode"], PROMPT, "its own signatures"),
+    ],
+)
+def test_wrong_usage(generate, flags, tokens, message):
+    assert message in generate(*flags, tokens=tokens, status=2)
