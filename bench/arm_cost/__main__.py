@@ -8,6 +8,9 @@ The suite is both corpora and, from bench/export/run, minilm_f32, minilm_int8 an
 distilgpt2_decode_int4. Means cover the models that take LiteRT 1 ms or more: 2.5 million modelled
 cycles on cortex-a76. Build with scripts/test-aarch64 --build first.
 
+The steps of an exported language model run only by name, such as smollm2_int8.decode and
+smollm2_int4.prefill_128. Both runtimes update the cache in place. A prefill takes LiteRT minutes.
+
 Prints Markdown. The exit status is 1 if Keel fails on a model or gets it wrong.
 """
 
@@ -22,7 +25,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from arm_cost import breakdown, counting, models, pricing
+from arm_cost import breakdown, counting, language_steps, models, pricing
 from arm_cost.counting import Cost, KeelCost, KeelSettings, RunError
 from arm_cost.models import Model
 from support.emulation import qemu
@@ -174,7 +177,7 @@ def parse_arguments() -> argparse.Namespace:
     if not (qemu.BUILD / "bin" / "keel_counted_run").exists():
         parser.error("there is no Arm build; run scripts/test-aarch64 --build")
 
-    suite, chosen = models.suite(), []
+    suite, chosen = models.suite() + language_steps.suite(), []
     for word in arguments.models:
         if (Path(word) / "model.tflite").exists():
             chosen.append(models.in_folder(Path(word)))

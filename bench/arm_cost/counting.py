@@ -80,9 +80,13 @@ def _outputs(folder: Path, expected: Arrays) -> Arrays:
 
 def in_litert(model: Model, cpu: str) -> Cost:
     """The cost is remembered, since only another wheel or another method would change it."""
-    method = [qemu.GUEST / "installed-by", _HERE / "litert_guest.py", _HERE / "pricing.py"]
+    expected = model.expected()  # For a language model's step, this writes the inputs too.
+    is_step = (model.folder / "step").exists()
+    guest = _HERE / ("litert_step_guest.py" if is_step else "litert_guest.py")
+    method = [qemu.GUEST / "installed-by", guest, _HERE / "pricing.py"]
     method += sorted(qemu.GUEST.glob("site/ai_edge_litert-*/RECORD"))
     given = [model.folder / "model.tflite", *sorted(model.folder.glob("input_*.npy"))]
+    given += [model.folder / "step", *sorted(model.folder.glob("*.bin"))] if is_step else []
     level = os.environ.get("KEEL_INSTRUCTION_SET")
     assert not level, "a limit on instruction sets would hold for Keel alone"
     record = qemu.GUEST / "litert-costs" / f"{cpu}-{_digest(*method, *given)}.json"
@@ -91,10 +95,9 @@ def in_litert(model: Model, cpu: str) -> Cost:
     with tempfile.TemporaryDirectory(dir=qemu.GUEST) as name:
         scratch = Path(name)
         python = qemu.python(cpu, "-E", "PYTHONHASHSEED=0", *_counter(scratch / "counts"))
-        _run([*python, _HERE / "litert_guest.py", model.folder, scratch])
+        _run([*python, guest, model.folder, scratch])
         marks, run = pricing.read_counts(scratch / "counts")
         run -= marks
-        expected = model.expected()
         cost = Cost(
             round(pricing.PriceList(run, cpu).cycles(run)),
             pricing.instructions(run),
@@ -108,7 +111,7 @@ def in_litert(model: Model, cpu: str) -> Cost:
 
 def in_keel(model: Model, cpu: str, settings: KeelSettings, *, by_step: bool = False) -> KeelCost:
     """By step, the total includes about a hundred instructions of tracing for each step."""
-    inputs = numbered_arrays(model.folder, "input")
+    expected, inputs = model.expected(), numbered_arrays(model.folder, "input")
     with tempfile.TemporaryDirectory(dir=qemu.GUEST) as name:
         scratch = Path(name)
         for i, array in enumerate(inputs):
@@ -121,7 +124,6 @@ def in_keel(model: Model, cpu: str, settings: KeelSettings, *, by_step: bool = F
             "steps" if by_step else "whole", *(" ".join(map(str, x.shape)) for x in inputs),
         ]).splitlines()  # fmt: skip
         parts = pricing.read_counts(scratch / "counts")
-        expected = model.expected()
         outputs = _outputs(scratch, expected)
 
     run: pricing.Counts = Counter()

@@ -114,7 +114,7 @@ class TinyDecoder:
             return g.op("TRANSPOSE", [x, g.ints(*order)], [x.shape[axis] for axis in order])
 
         def first_of(x):
-            narrow = g.op("CAST", [reshape(x, -1)], dtype="int32")
+            narrow = g.op("CAST", [reshape(x, np.prod(x.shape))], dtype="int32")
             return g.op("SLICE", [narrow, g.ints(0), g.ints(1)], (1,))
 
         positions = take("input_pos", (length,), self.index_type)
@@ -154,7 +154,7 @@ class TinyDecoder:
             keys = update(f"kv_cache_k_{i}", keys, 2)
             values = update(f"kv_cache_v_{i}", transpose(values, 0, 1, 3, 2), 3)
             queries = transpose(reshape(linear(x, w[f"q{i}"]), 1, length, GROUP, HEAD), 0, 2, 1, 3)
-            scores = g.op("BATCH_MATMUL", [reshape(queries, 1, 1, -1, HEAD), keys], adj_y=True)
+            scores = g.op("BATCH_MATMUL", [reshape(queries, 1, 1, GROUP * length, HEAD), keys], adj_y=True)
             if self.mask in ("bool", None):
                 scores = g.op("SELECT_V2", [mask, scores, g.const(-1e30)], dtype="float32")
             else:
