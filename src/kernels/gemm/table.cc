@@ -17,6 +17,7 @@ static MicrokernelTable make_table() {
   MicrokernelTable table;
   KEEL_ROW(add_sme_float32);
   KEEL_ROW(add_sme_int8);
+  KEEL_ROW(add_sme_int4);
   KEEL_ROW(add_x86_int8_dot);
   KEEL_ROW(add_x86_int8_in_place);
   KEEL_ROW(add_avx512_int16_pairs);

@@ -49,6 +49,11 @@ struct Tile {
   int64_t columns;
 };
 
+// Whether one vector holds a step of both halves of a panel, as in int4.cc. Such a Method also has
+// `weights_of(job, column)`.
+template <typename Method>
+constexpr bool kHasNibbles = requires { Method::kHasNibbles; };
+
 // A Method has these static functions, of which the first two are templates of the quarter:
 //   start(job, column)      sets a quarter of zeros to the sums that its columns start from,
 //   add(row_words, column_words)   adds an outer product to it, and
@@ -57,6 +62,7 @@ template <typename Method, bool kIsTall, bool kIsWide>
 KEEL_SME_INLINE void multiply_tile(const typename Method::Job& job, const uint32_t* a,
                                    const uint32_t* b, const Tile& tile) KEEL_STREAMING {
   constexpr int kUnroll = 4;
+  constexpr int kStepVectors = kHasNibbles<Method> ? 1 : 2;  // Of B.
   const auto lanes = static_cast<int64_t>(svcntw());
   const svbool_t all = svptrue_b32();
   svzero_za();
@@ -65,11 +71,13 @@ KEEL_SME_INLINE void multiply_tile(const typename Method::Job& job, const uint32
   if (kIsTall) Method::template start<2>(job, tile.column);
   if (kIsTall && kIsWide) Method::template start<3>(job, tile.column + lanes);
 
+  const svuint32_t low_nibbles = svdup_u32(0x0F0F'0F0F);
   const auto step = [&](int64_t i) KEEL_STREAMING_LAMBDA {
     const svuint32_t top = svld1_vnum(all, a, 2 * i);
     const svuint32_t bottom = svld1_vnum(all, a, 2 * i + 1);
-    const svuint32_t left = svld1_vnum(all, b, 2 * i);
-    const svuint32_t right = svld1_vnum(all, b, 2 * i + 1);
+    const svuint32_t right = svld1_vnum(all, b, kStepVectors * i + kStepVectors - 1);
+    const svuint32_t left =
+        kHasNibbles<Method> ? svand_x(all, right, low_nibbles) : svld1_vnum(all, b, 2 * i);
     Method::template add<0>(top, left);
     if (kIsWide) Method::template add<1>(top, right);
     if (kIsTall) Method::template add<2>(bottom, left);
@@ -77,12 +85,13 @@ KEEL_SME_INLINE void multiply_tile(const typename Method::Job& job, const uint32
   };
   int64_t steps = job.product.steps;
 #pragma nounroll
-  for (; steps >= kUnroll; steps -= kUnroll, a += 2 * kUnroll * lanes, b += 2 * kUnroll * lanes) {
+  for (; steps >= kUnroll;
+       steps -= kUnroll, a += 2 * kUnroll * lanes, b += kStepVectors * kUnroll * lanes) {
 #pragma unroll
     for (int i = 0; i < kUnroll; ++i) step(i);
   }
 #pragma nounroll
-  for (; steps > 0; --steps, a += 2 * lanes, b += 2 * lanes) step(0);
+  for (; steps > 0; --steps, a += 2 * lanes, b += kStepVectors * lanes) step(0);
 
   Method::template finish<0, kIsWide>(
       job, {tile.row, kIsTall ? lanes : tile.rows, tile.column, tile.columns});
@@ -98,7 +107,12 @@ KEEL_SME_INLINE void multiply_panel(const typename Method::Job& job, int64_t col
   const Product& product = job.product;
   const auto lanes = static_cast<int64_t>(svcntw());
   const uint32_t* a = product.a;
-  const uint32_t* b = product.b + column * product.steps;
+  const uint32_t* b = nullptr;
+  if constexpr (kHasNibbles<Method>) {
+    b = Method::weights_of(job, column);
+  } else {
+    b = product.b + column * product.steps;
+  }
   int64_t row = product.rows.begin;
   for (; product.rows.end - row > lanes; row += 2 * lanes, a += 2 * lanes * product.steps) {
     const int64_t rest = product.rows.end - row;
