@@ -6,6 +6,7 @@ import pytest
 import keel
 from support.builder import Blocks, Graph, Quant, serialize
 from support.cpu import OWN_KERNELS
+from support.quantized_layers import image
 from support.running import kernels, on_and_off, profiled, runner_for
 
 # The last panel of the packed table is not full.
@@ -41,7 +42,8 @@ def tied(kind, **details):
     g = Graph()
     words = table(g, kind, **details)
     embedded = look_up(g, words)
-    return g.build([embedded, g.op("FULLY_CONNECTED", [embedded, words])]), g.feeds
+    scores = g.op("FULLY_CONNECTED", [image(g, (7, WIDTH), "float32"), words])
+    return g.build([embedded, scores]), g.feeds
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -100,6 +102,6 @@ def test_a_table_with_zero_points_is_read_in_the_file():
 
 @pytest.mark.parametrize("token", [-1, WORDS])
 def test_a_token_outside_the_table_is_an_error(token):
-    content, _ = tied("int4 in blocks of 32")
+    content, (_, hidden) = tied("int4 in blocks of 32")
     with pytest.raises(keel.Error, match=f"EMBEDDING_LOOKUP.*{token}"):
-        runner_for(content).run([np.full_like(TOKENS, token)])
+        runner_for(content).run([np.full_like(TOKENS, token), hidden])
