@@ -12,6 +12,9 @@ namespace keel::core {
 
 Model::Model(LoadedModel loaded, const keel_model_options& options) : loaded_(std::move(loaded)) {
   note_weight_uses(loaded_.program);
+  // Reading has touched all tables and block scales, of which few are needed again.
+  constexpr size_t kSmallestWorthFaultsAgain = size_t{16} << 20;
+  if (file_bytes().size() >= kSmallestWorthFaultsAgain) sources().release_pages(file_bytes());
   if (options.cache_dir == nullptr || loaded_.file == nullptr) return;
   if (*options.cache_dir != '\0') cache_folder_ = options.cache_dir;
   if (const std::optional<Digest> environment = packing_environment()) {

@@ -121,7 +121,7 @@ class Tile {
   static KEEL_LOW_BIT_INLINE void add_step(Ints (&sums)[kRows][kVectors], const RowStep* a,
                                            const std::byte* w) {
     KEEL_LOW_BIT_FOR(line, (kStepBytes + 127) / 64) {
-      __builtin_prefetch(w + kPrefetchBytes + line * 64);
+      __builtin_prefetch(w + kPrefetchBytes + line * 64, 0, 2);
     }
     // The few sums of a lone row would wait for each other all through a long run.
     if constexpr (kHasDotProducts && (kRows > 2 || !kIsInLongRun)) {
