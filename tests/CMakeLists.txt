@@ -14,7 +14,7 @@ target_compile_definitions(keel_allocation_counter PRIVATE $<${keel_is_sanitized
 # Unit tests link the library's objects, so they can reach what libkeel hides.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
 list(FILTER sources EXCLUDE REGEX "/tests/tools/[^/]*$")
-add_executable(keel_tests ${sources})
+add_executable(keel_tests ${sources} kernels/gemm/emulated_avx_vnni.cc)
 target_link_libraries(keel_tests PRIVATE
   keel_objects asmjit::asmjit cpuinfo pthreadpool XNNPACK keel_flatbuffers keel_allocation_counter GTest::gtest_main GTest::gmock)
 target_compile_options(keel_tests PRIVATE -O0) # Compiling the tests takes longer than running them.

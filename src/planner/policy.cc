@@ -38,7 +38,7 @@ constexpr Evidence kEvidence[] = {
     {TargetClass::kAvxVnni, kEveryKind & ~set_of({kIntegerGemm}),
      "Keel's kernel measured faster with AVX2, on Zen 3"},
     {TargetClass::kAvx512Vnni, kEveryKind,
-     "whole models measured faster on Keel's kernels with AVX-512, on Ice Lake"},
+     "whole models measured faster on Keel's kernels with AVX-512, on Ice Lake and Zen 4"},
     {TargetClass::kNeonDot, kEveryKind, "Keel's kernel is faster by modelled Cortex-A76 cycles"},
     {TargetClass::kNeonI8mm, kEveryKind, "Keel's kernel is faster by modelled Neoverse N2 cycles"},
     {TargetClass::kSme, kEveryKind, "Keel's kernel executes fewer instructions with SME, emulated"},
@@ -92,7 +92,7 @@ std::optional<OperatorKind> kind_of(const NodeView& node) {
     case Op::FULLY_CONNECTED:
       if (node.input(1).type == DType::kInt4) return kInt4Gemm;
       return is_float(1) ? kFloatGemm : kIntegerGemm;
-    case Op::BATCH_MATMUL: return only_if(is_float(1), kFloatGemm);
+    case Op::BATCH_MATMUL: return is_float(1) ? kFloatGemm : kIntegerGemm;
     case Op::CONV_2D: return is_float(1) ? kFloatLayer : kIntegerGemm;
     case Op::DEPTHWISE_CONV_2D: return is_float(1) ? kFloatLayer : kIntegerDepthwise;
     case Op::TRANSPOSE_CONV: return only_if(is_float(1), kFloatLayer);
@@ -148,6 +148,7 @@ bool suits_xnnpack(const Layer& layer) {
 // gathers nothing, but is not given int16 activations, or int4 weights in a convolution.
 bool has_too_few_channels(const NodeView& node) {
   if (node.input(0).type == DType::kInt16 || node.input(1).type == DType::kInt4) return false;
+  if (node.op() == Op::BATCH_MATMUL) return node.output().shape.back() < 8;
   const int64_t channels = node.input(1).shape[0];
   if (node.output().elements() <= 3 * channels) return false;  // Few rows are read in place.
   const std::optional<ConvGeometry> convolution =

@@ -16,7 +16,7 @@ enum class OperatorKind : uint8_t {
   kAttention,          // Fused attention, and the moments of normalizations.
   kCachedAttention,    // Masked attention over a cache that the graph writes.
   kElementwise,        // Fused regions of elementwise operators.
-  kIntegerGemm,        // CONV_2D and FULLY_CONNECTED with other integer weights.
+  kIntegerGemm,        // CONV_2D, FULLY_CONNECTED and BATCH_MATMUL with other integer weights.
   kInt4Gemm,           // FULLY_CONNECTED with int4 weights.
   kIntegerDepthwise,   // 8-bit DEPTHWISE_CONV_2D.
   kIntegerArithmetic,  // 8-bit additions, means, average pools and resizes.
@@ -30,8 +30,8 @@ enum class TargetClass : uint8_t {
   kSse,         // x86-64 without AVX.
   kAvx,         // Sandy Bridge and Ivy Bridge. Only XNNPACK uses their wide vectors.
   kAvx2,        // Haswell to Comet Lake, and Zen to Zen 3.
-  kAvxVnni,     // Alder Lake on. Of the two, only XNNPACK uses its dot products.
-  kAvx512,      // Skylake and Cascade Lake servers. Only XNNPACK uses their wide vectors.
+  kAvxVnni,     // Alder Lake on. Keel's dot products have not been timed on it.
+  kAvx512,      // Skylake and Cascade Lake servers. Keel has wide vectors only in integer GEMMs.
   kAvx512Vnni,  // Ice Lake and Zen 4 on.
   kNeon,        // Armv8.0, and CPUs with in-order cores alone. Neither can be modelled.
   kNeonDot,     // Cortex-A75 to A78 and X1, and Apple's up to A14 and M1.

@@ -29,6 +29,7 @@ Target target_named(const std::string& name) {
       {"avx2", {.features = {kSse2, kAvx2}}},
       {"avx-vnni", {.features = {kSse2, kAvx2, kAvxVnni}, .l1_bytes = 48 << 10}},
       {"skylake", {.features = {kSse2, kAvx2, kAvx512}, .l2_bytes = 1 << 20}},
+      {"cascade-lake", {.features = {kSse2, kAvx2, kAvx512, kAvx512Dot}, .l2_bytes = 1 << 20}},
       {"avx512",
        {.features = {kSse2, kAvx2, kAvx512, kAvx512Dot, kAvx512Vnni, kAvx512Bf16},
         .l1_bytes = 48 << 10,

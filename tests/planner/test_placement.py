@@ -63,6 +63,7 @@ WON = {
     "avx512": CONTESTED,
     "avx-vnni": CONTESTED - {"int8 dense"},
     "skylake": set(),
+    "cascade-lake": set(),
     "sse2": set(),
     "avx": set(),
     "neon": set(),

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "src/kernels/common/matmul_batches.h"
 #include "src/kernels/common/scratch_layout.h"
 #include "src/kernels/f32/layer_chain.h"
 #include "src/kernels/gemm/gemm.h"
@@ -20,18 +21,9 @@ enum class Access : uint8_t {
 
 constexpr int64_t kFewestRowsToPack = 24;
 
-// One leading dimension of the result, with the steps that it takes in the operands, in matrices.
-struct BatchAxis {
-  int64_t size;
-  int64_t a_step;
-  int64_t b_step;
-};
-
 struct MatMulShape {
-  int64_t rows;
+  MatMulBatches batches;
   gemm::RhsFormat format;
-  int64_t batches = 1;
-  std::vector<BatchAxis> axes;  // The innermost first.
   // For a transposed A, each of whose elements is a segment of its own.
   std::vector<int64_t> a_segments;
 };
@@ -47,11 +39,11 @@ struct MatMul : MatMulShape {
 
   void run(const KernelCall& call) const {
     if (!batches_in_parallel) {
-      for (int64_t i = 0; i < batches; ++i) run_batch(call, i, 0, &call.threads);
+      for (int64_t i = 0; i < batches.count; ++i) run_batch(call, i, 0, &call.threads);
       return;
     }
-    const int64_t work = 2 * rows * format.k * format.n;
-    call.threads.parallel_for(batches, work, [&](int64_t begin, int64_t end, size_t thread) {
+    const int64_t work = 2 * batches.m * format.k * format.n;
+    call.threads.parallel_for(batches.count, work, [&](int64_t begin, int64_t end, size_t thread) {
       for (int64_t i = begin; i < end; ++i) run_batch(call, i, thread, nullptr);
     });
   }
@@ -59,15 +51,9 @@ struct MatMul : MatMulShape {
   void run_batch(const KernelCall& call, int64_t batch, size_t thread, ThreadPool* threads) const {
     const int64_t k = format.k;
     const int64_t n = format.n;
-    int64_t a_index = 0;
-    int64_t b_index = 0;
-    int64_t rest = batch;
-    for (const BatchAxis& axis : axes) {
-      a_index += rest % axis.size * axis.a_step;
-      b_index += rest % axis.size * axis.b_step;
-      rest /= axis.size;
-    }
-    const float* a = call.input<float>(0) + a_index * rows * k;
+    const int64_t rows = batches.m;
+    const MatMulBatches::Operands matrices = batches.operands(batch);
+    const float* a = call.input<float>(0) + matrices.a * rows * k;
     const float* bias = call.input_count > 2 ? call.input<float>(2) : nullptr;
     gemm::Gemm operands{.config = config,
                         .m = rows,
@@ -77,9 +63,11 @@ struct MatMul : MatMulShape {
                         .epilogue = Epilogue(bias),
                         .scratch = scratch.in(call, thread)};
     if (!a_segments.empty()) operands.a = {.data = a, .stride = 1, .k = 1, .segments = a_segments};
-    const auto b = [&] { return call.input<float>(1) + b_index * k * n; };
+    const auto b = [&] { return call.input<float>(1) + matrices.b * k * n; };
     switch (access) {
-      case Access::kPrepacked: operands.b = constant.data() + b_index * config.matrix_bytes; break;
+      case Access::kPrepacked:
+        operands.b = constant.data() + matrices.b * config.matrix_bytes;
+        break;
       case Access::kPackedEachRun:
         gemm::pack(config, b(), packed.in(call, thread), threads);
         operands.b = packed.in(call, thread);
@@ -105,44 +93,25 @@ struct MatMul : MatMulShape {
 MatMulShape describe_fully_connected(const NodeView& node) {
   const int64_t columns = node.input(1).shape[0];
   const int64_t k = node.input(1).shape[1];
-  return {node.output().elements() / columns, {k, columns, k, true}};
+  return {{node.output().elements() / columns, k, columns}, {k, columns, k, true}};
 }
 
 MatMulShape describe_batch_matmul(const NodeView& node) {
-  const auto& options = node.attributes<BatchMatMulAttributes>();
-  const Shape& a = node.input(0).shape;
-  const Shape& b = node.input(1).shape;
-  const Shape& c = node.output().shape;
-  const auto from_end = [](const Shape& shape, size_t index) {
-    return index < shape.size() ? shape[shape.size() - 1 - index] : 1;
-  };
-  const int64_t k = from_end(a, options.transpose_a ? 1 : 0);
-  MatMulShape m{from_end(c, 1), {k, from_end(c, 0), from_end(b, 0), options.transpose_b}};
-  if (options.transpose_a && m.rows > 1) {
-    m.format.segments = k;
-    for (int64_t i = 0; i < k; ++i) m.a_segments.push_back(i * m.rows);
-  }
-  int64_t a_step = 1;
-  int64_t b_step = 1;
-  for (size_t i = 2; i < c.size(); ++i) {
-    const int64_t a_size = from_end(a, i);
-    const int64_t b_size = from_end(b, i);
-    if (m.axes.empty() && b_size == 1 && m.a_segments.empty()) {
-      m.rows *= a_size;  // These matrices of A share their B, and so make one.
-    } else if (from_end(c, i) > 1) {
-      m.axes.push_back({from_end(c, i), a_size > 1 ? a_step : 0, b_size > 1 ? b_step : 0});
-      m.batches *= from_end(c, i);
-      a_step *= a_size;
-      b_step *= b_size;
-    }
+  const MatMulBatches batches = MatMulBatches::of(node);
+  MatMulShape m{batches,
+                {batches.k, batches.n, node.input(1).shape.back(),
+                 node.attributes<BatchMatMulAttributes>().transpose_b}};
+  if (batches.has_transposed_a) {
+    m.format.segments = batches.k;
+    for (int64_t i = 0; i < batches.k; ++i) m.a_segments.push_back(i * batches.m);
   }
   return m;
 }
 
 Access choose_access(const MatMulShape& m, const Value& b) {
   if (b.is_constant()) return Access::kPrepacked;
-  if (m.format.transposed) return m.rows == 1 ? Access::kSwapped : Access::kPackedEachRun;
-  return m.rows < kFewestRowsToPack ? Access::kInPlace : Access::kPackedEachRun;
+  if (m.format.transposed) return m.batches.m == 1 ? Access::kSwapped : Access::kPackedEachRun;
+  return m.batches.m < kFewestRowsToPack ? Access::kInPlace : Access::kPackedEachRun;
 }
 
 }  // namespace
@@ -168,9 +137,10 @@ Kernel matmul(const KernelRequest& node) {
   if (access == Access::kPrepacked && b.elements() == format.k * format.n) {
     format.type = gemm::float_type_for(node, format);
   }
-  const gemm::Config config(node, format, access == Access::kSwapped ? shape.format.n : shape.rows);
+  const gemm::Config config(node, format,
+                            access == Access::kSwapped ? shape.format.n : shape.batches.m);
   const auto threads = static_cast<int64_t>(node.threads.size());
-  const bool in_parallel = shape.batches % threads == 0 || shape.batches >= 4 * threads;
+  const bool in_parallel = shape.batches.are_shared_out(threads);
   MatMul m{std::move(shape), node.activation(), access, config, in_parallel};
   Kernel kernel{.name = "f32 matmul", .tunable = config.tunable()};
   ScratchLayout scratch;

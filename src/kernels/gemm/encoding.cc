@@ -51,6 +51,7 @@ struct Channel {
 // The greatest magnitude that a sum with one channel's weights can have.
 int64_t reach_of(const NodeView& node, int64_t channel, int64_t k) {
   const Value& filter = node.input(1);
+  if (node.op() == Op::BATCH_MATMUL) return 255 * 255 * k;  // Its weights may change.
   if (element_bits(filter.type) < 8) return 255 * (15 + std::abs(filter.zero_point())) * k;
   const bool is_depthwise = node.op() == Op::DEPTHWISE_CONV_2D;
   int64_t total = 0;

@@ -208,6 +208,10 @@ void multiply(const Gemm& gemm) {
   if (!packs_a(config) && config.b.groups == 1 && gemm.m > 0) {
     return multiply_in_place(gemm, {0, gemm.m}, {0, config.b.n});
   }
+  // Small layers are over so soon that the loops below count.
+  if (packs_a(config) && config.b.groups == 1 && gemm.m == 1) {
+    return multiply_packed(gemm, {0, 1}, {0, config.b.n}, gemm.scratch, false);
+  }
   const int64_t mc = packs_a(config) ? config.blocking.mc : gemm.m;
   for (int64_t row = 0; row < gemm.m; row += mc) {
     for (int64_t group = 0; group < config.b.groups; ++group) {

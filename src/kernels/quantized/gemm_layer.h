@@ -7,7 +7,10 @@
 #include "src/kernels/common/scratch_layout.h"
 #include "src/kernels/gemm/gemm.h"
 #include "src/kernels/quantized/byte_lines.h"
+#include "src/kernels/quantized/odd_channels.h"
+#include "src/kernels/quantized/output_scaling.h"
 #include "src/kernels/quantized/padded_input.h"
+#include "src/kernels/quantized/winograd_convolution.h"
 
 namespace keel::core::quantized {
 
@@ -24,7 +27,10 @@ class GemmLayer {
   void add_to_result(const NodeView& sum, ValueId result);
 
   const char* name() const;
-  uint64_t packed_inputs() const { return (config_.packs_b ? input_bit(1) : 0) | input_bit(2); }
+  uint64_t packed_inputs() const {
+    return (winograd_ || config_.packs_b ? input_bit(1) : 0) | input_bit(2);
+  }
+  ParameterSet tunable() const { return tunable_; }
   int64_t channels() const { return config_.b.groups * config_.b.n; }
   int64_t work() const { return config_.work; }
 
@@ -40,26 +46,24 @@ class GemmLayer {
   }
 
  private:
-  void set_scaling(const NodeView& node);
+  // What follows the GEMM of an 8-bit layer, for a part of C.
+  void finish_bytes(const gemm::Gemm& gemm, const std::byte* addend, gemm::IndexRange rows,
+                    gemm::IndexRange columns) const;
   // On the pool if there is no `thread`.
   void multiply(const KernelCall& call, std::optional<size_t> thread, const gemm::Lhs& a,
                 int64_t rows, std::byte* output, const std::byte* addend) const;
 
   PaddedInput input_;
   gemm::Config config_;
+  OutputScaling scaling_;
+  OddChannels odd_channels_;
+  std::optional<WinogradConvolution> winograd_;  // Takes the place of the next two.
   Weights packed_;
   ScratchArray<std::byte> scratch_;
+  std::vector<int32_t> initial_sums_;
+  ParameterSet tunable_ = 0;
   std::optional<Addition> addition_;  // With the result first.
   const LineRoutines* lines_ = line_routines();
-  // What an IntegerEpilogue holds.
-  std::vector<int32_t> initial_sums_;
-  std::vector<float> scales_;
-  std::vector<float> biases_;
-  std::vector<double> wide_scales_;
-  std::vector<double> wide_biases_;
-  ByteRange range_;
-  Clamp activation_;
-  Requantizer wide_range_{};
 };
 
 }  // namespace keel::core::quantized

@@ -2,6 +2,7 @@
 
 #include "src/kernels/quantized/a4w2_layer.h"
 #include "src/kernels/quantized/addition.h"
+#include "src/kernels/quantized/batch_matmul.h"
 #include "src/kernels/quantized/depthwise.h"
 #include "src/kernels/quantized/gemm_layer.h"
 #include "src/kernels/quantized/layers.h"
@@ -15,6 +16,7 @@ void add_quantized_kernels(KernelRegistry& registry) {
   registry.add_tuned({CUSTOM}, quantized::a4w2_fully_connected, "quantized-gemm");
   registry.add_tuned({CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED}, quantized::gemm_layer,
                      "quantized-gemm");
+  registry.add_tuned({BATCH_MATMUL}, quantized::batch_matmul, "quantized-gemm");
   registry.add_tuned({DEPTHWISE_CONV_2D}, quantized::depthwise, "quantized-depthwise");
   registry.add_tuned({FUSED}, quantized::block, {});
   registry.add_tuned({FUSED}, quantized::siblings, {});

@@ -26,7 +26,8 @@ const std::byte* addend_of(const KernelCall& call) {
 Kernel gemm_kernel(GemmLayer layer, const ScratchLayout& scratch) {
   Kernel kernel{.name = layer.name(),
                 .scratch_bytes = scratch.bytes(),
-                .packed_inputs = layer.packed_inputs()};
+                .packed_inputs = layer.packed_inputs(),
+                .tunable = layer.tunable()};
   kernel.run = [layer = std::move(layer)](const KernelCall& call) {
     layer.run(call, layer.prepare(call), addend_of(call));
   };
@@ -106,7 +107,9 @@ Kernel block(const KernelRequest& node) {
   if (members == nullptr) return {};
   ScratchLayout scratch;
   const Graph values = member_values(node, members->intermediates);
-  GemmLayer layer(node.for_member({values, members->layer}), scratch);
+  KernelRequest main = node.for_member({values, members->layer});
+  main.parameters = node.parameters;
+  GemmLayer layer(main, scratch);
   if (const std::optional<Node>& sum = members->addition) {
     layer.add_to_result({values, *sum}, members->layer.outputs[0]);
   }

@@ -30,6 +30,8 @@ class PaddedInput {
     return geometry_.batch * geometry_.height.output * geometry_.width.output;
   }
 
+  int64_t segment_length() const { return segment_length_; }
+
   // For images that are ready. Those of floats lack their encodings.
   gemm::Lhs as_lhs(const void* images) const;
   // From the call's input 0.

@@ -13,6 +13,8 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "tests/kernels/gemm/emulated_avx_vnni.h"
+#include "tests/support/allocation_counter.h"
 
 namespace keel::core::gemm {
 namespace {
@@ -82,6 +84,7 @@ class Problem {
           [&] { return BlockScales{Scales(block_scales_), block_zero_points_}; });
     }
     if (microkernel.rhs.unpack != nullptr && !can_unpack(config, packed)) return false;
+    if (!can_pack_in_a_run(config, packed)) return false;
     std::vector<int32_t> initial;
     if (!is_float()) {
       initial = type_ == kInt8 ? initial_sums(config, packed, encodings_[0].zero_point, biases_)
@@ -144,6 +147,24 @@ class Problem {
       }
     }
     return true;
+  }
+
+  // Whether pack_integers allocates nothing, and gives the same sums and whole panels.
+  bool can_pack_in_a_run(const Config& config, const Weights& packed) const {
+    if ((type_set(kInt8, kInt16) & type_set(type_)) == 0 || shape_.groups > 1) return true;
+    const uint8_t zero_point = encodings_[0].zero_point;
+    const Buffer memory(packed_integer_bytes(config));
+    std::fill_n(memory.data(), memory.size(), std::byte{0xA5});
+    const int32_t* sums = nullptr;
+    const auto run = [&] {
+      sums = pack_integers(config, b_stored_.data(), zero_point, memory.data());
+    };
+    if (test::count_allocations(run) != 0) return false;
+    const int64_t whole_bytes =
+        config.packs_b ? format_.n / config.panel_columns * config.panel_bytes : 0;
+    return std::ranges::equal(std::span(sums, format_.n + kColumnPadding),
+                              initial_sums(config, packed, zero_point)) &&
+           std::memcmp(memory.data(), packed.data(), whole_bytes) == 0;
   }
 
   void choose_integer_format() {
@@ -344,8 +365,10 @@ struct Row {
 };
 
 std::vector<Row> rows_of_this_cpu() {
+  MicrokernelTable table = microkernels();
+  add_emulated_avx_vnni(table);
   std::vector<Row> rows;
-  for (const Microkernel* microkernel : microkernels()) {
+  for (const Microkernel* microkernel : table) {
     if (!host_target().features.includes(microkernel->needs)) continue;
     for (const GemmType type : kTypes) {
       if ((microkernel->types & type_set(type)) != 0) rows.push_back({microkernel, type});
@@ -446,7 +469,9 @@ std::vector<RhsFormat> typical_weights() {
 TEST(MicrokernelChoice, SuitsBothTheTargetAndThisMachine) {
   using enum Feature;
   for (const Features features :
-       {Features{}, Features{kSse2, kAvx2}, Features{kSse2, kAvx2, kAvx512, kAvx512Vnni},
+       {Features{}, Features{kSse2, kAvx2}, Features{kSse2, kAvx2, kAvxVnni},
+        Features{kSse2, kAvx2, kAvx512}, Features{kSse2, kAvx2, kAvx512, kAvx512Dot},
+        Features{kSse2, kAvx2, kAvx512, kAvx512Dot, kAvx512Vnni},
         Features{kNeon, kNeonDot, kNeonI8mm}}) {
     for (const RhsFormat& format : typical_weights()) {
       const Microkernel* chosen = choose_microkernel({features}, format, 50);

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import keel
 from support.builder import Blocks, Graph, Quant
 from support.quantized_layers import check, check_switch, image, layer, run
 
@@ -197,6 +198,18 @@ def test_dynamic_rows_are_quantized_apart(weights):
         allowed = 0.01 * np.abs(expected[row]).max()  # The reference kernel rounds no input.
         np.testing.assert_allclose(output[row], expected[row], rtol=0, atol=allowed)
     assert np.isnan(output[3]).all()
+
+
+@pytest.mark.parametrize("depth", [1, 7, 16, 50, 64, 200])
+def test_a_row_is_quantized_alike_alone_and_among_many(depth):
+    g = Graph(depth)
+    values = g.random((50, depth)) * g.rng.choice(np.float32([1e-20, 1, 1e20, 0]), (50, 1))
+    values[1], values[2] = np.abs(values[1]), -np.abs(values[2])
+    values[20, 0], values[47, -1] = np.nan, np.inf
+    content = g.build(layer(g, "FULLY_CONNECTED", g.input(values), (40, depth)))
+    runner = keel.Runner(keel.Model(content), threads=1)
+    alone = [runner.run([row[None]])[0][0] for row in values]
+    np.testing.assert_array_equal(runner.run([values])[0], alone)
 
 
 def test_switch():

@@ -51,3 +51,32 @@ def test_an_odd_channel_leaves_the_layer_its_kernel(scale, bias, activation):
     scales, biases = np.full(20, 0.003), g.rng.integers(-999, 999, 20)
     scales[7], biases[7] = scale, bias
     check(g, scaled_layer(g, "int8", scales, biases, 90, activation), "int8_gemm")
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize("odd", [[0], [17, 39], range(40)])
+@pytest.mark.parametrize(
+    ("kind", "shape", "filter_shape"),
+    [
+        ("FULLY_CONNECTED", (1, 1500), (40, 1500)),
+        ("FULLY_CONNECTED", (70, 1500), (40, 1500)),
+        ("CONV_2D", (2, 5, 6, 130), (40, 3, 3, 130)),
+        ("CONV_2D", (1, 5, 6, 260), (40, 3, 3, 130)),
+    ],
+)
+def test_live_channels_that_overflow_any_scale_are_computed_apart(
+    dtype, odd, kind, shape, filter_shape
+):
+    """Thousands of weights with a scale in the hundreds, or with a huge bias and several results."""
+    g = Graph()
+    scales, biases = np.full(40, 3e-4), g.rng.integers(-999, 999, 40)
+    for channel in odd:
+        scales[channel], biases[channel] = (7e-8, 2**31 - 1) if channel == 39 else (300, 5)
+    x = image(g, shape, dtype)
+    step = x.quant.scale
+    weights = g.rng.choice([-127, 127], filter_shape).astype("int8")
+    w = g.const(weights, quant=Quant(np.float32(scales)))
+    b = g.const(np.int32(biases), quant=Quant(step * np.float32(scales)))
+    options = {"padding": "SAME", "stride_h": 1, "stride_w": 1} if kind == "CONV_2D" else {}
+    y = g.op(kind, [x, w, b], quant=Quant(step, RANGES[dtype][0] + 90), **options)
+    check(g, y, "int8_gemm")

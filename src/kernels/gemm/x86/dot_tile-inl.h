@@ -97,13 +97,54 @@ HWY_NOINLINE Lookahead multiply_dot_strips(const DotBlock& HWY_RESTRICT block, I
   return ahead;
 }
 
-// The rows of A where they lie, if those are uint8 at one stride. Otherwise the packed ones.
+// A lone row takes as long as its weights take to arrive. Two steps of K have sums of their own, so
+// that no dot product waits for the one before.
+template <typename Instruction, int kVectors>
+HWY_INLINE void multiply_row_tile(const DotBlock& block, int64_t column, Bytes flip,
+                                  const Narrower& narrow, Lookahead& ahead) {
+  constexpr int64_t kStepBytes = kVectors * kVectorBytes;
+  IntegerTile<DotProducts, 1, kVectors> tile(block.rows, 0, block.columns, column);
+  tile.start(block.sink.kind);
+  if (block.has_row_terms) tile.subtract_row_terms();
+  const std::byte* a = block.rows.data;
+  const uint8_t* w = tile.panel();
+  const auto add = [&](Ints& sum, int64_t step, int vector) KEEL_INLINE_LAMBDA {
+    sum = Instruction::add_quads(sum, hn::Xor(broadcast_word(kU8, a + step * kQuad), flip),
+                                 hn::Load(kU8, w + step * kStepBytes + vector * kVectorBytes));
+  };
+  Ints odd[kVectors];
+  HWY_UNROLL(2)
+  for (Ints& sum : odd) sum = hn::Zero(kI32);
+  int64_t left = block.columns.k;
+  HWY_UNROLL(1)
+  for (; left >= 2 * kQuad; left -= 2 * kQuad, a += 2 * kQuad, w += 2 * kStepBytes) {
+    prefetch_to_l2(ahead.at);
+    ahead.at += 2 * ahead.step;
+    HWY_UNROLL(2)
+    for (int v = 0; v < kVectors; ++v) {
+      add(tile.sum(v), 0, v);
+      add(odd[v], 1, v);
+    }
+  }
+  HWY_UNROLL(2)
+  for (int v = 0; v < kVectors; ++v) {
+    if (left > 0) add(odd[v], 0, v);
+    tile.sum(v) = hn::Add(tile.sum(v), odd[v]);
+  }
+  if (left > 0) ahead.at += ahead.step;
+  tile.store(block.sink.kind, block.sink, narrow);
+}
+
+HWY_INLINE bool is_lone_row(const Gemm& gemm) { return gemm.m == 1 && gemm.a.segments.size() == 1; }
+
+// The rows of A where they lie, if there is one or they are uint8 at one stride. Otherwise the
+// packed ones.
 HWY_INLINE PackedLhs rows_to_read(const Gemm& gemm, IndexRange rows, PackedLhs packed) {
   const Lhs& a = gemm.a;
   const bool is_one_line = gemm.m <= a.line_rows;
-  if (a.encodings->flip != 0 || a.segments.size() > 1 || !(is_one_line || has_row_images(a))) {
-    return packed;
-  }
+  const bool is_plain =
+      a.encodings->flip == 0 && a.segments.size() == 1 && (is_one_line || has_row_images(a));
+  if (!is_plain && !is_lone_row(gemm)) return packed;
   packed.stride = is_one_line ? a.stride : a.image_stride;
   // They are only read.
   packed.data = const_cast<std::byte*>(static_cast<const std::byte*>(a.data)) + a.segments[0] +
@@ -111,38 +152,72 @@ HWY_INLINE PackedLhs rows_to_read(const Gemm& gemm, IndexRange rows, PackedLhs p
   return packed;
 }
 
+HWY_INLINE DotBlock dot_block(const Gemm& gemm, const Block& part) {
+  return {rows_to_read(gemm, part.rows, part.a), columns_of(gemm, part, gemm.config.column_bytes),
+          sink_of(gemm, part), gemm.config.b.int8_zero_point() != 0};
+}
+
+// For the first rows that meet the weights. Small ones may well be in L2, where fetching them twice
+// would cost more than it can gain elsewhere.
+HWY_INLINE Lookahead just_ahead(const Config& config, const Columns& columns) {
+  constexpr int64_t kLeadBytes = 4096;  // What memory delivers while one line is on its way.
+  if (config.matrix_bytes <= config.blocking.rhs_block_bytes / 2) return {columns.panels, 0};
+  return {columns.panels + kLeadBytes, kQuadStepBytes};
+}
+
+template <typename Instruction>
+HWY_NOINLINE void multiply_lone_row(const Gemm& gemm, const Block& part) {
+  const DotBlock block = dot_block(gemm, part);
+  const Bytes flip = hn::Set(kU8, gemm.a.encodings->flip);
+  const Narrower narrow(block.sink.range);
+  Lookahead ahead = just_ahead(gemm.config, block.columns);
+  int64_t column = 0;
+  for (; block.columns.count - column > kLanes; column += kPanelColumns) {
+    multiply_row_tile<Instruction, 2>(block, column, flip, narrow, ahead);
+  }
+  if (column < block.columns.count) {
+    multiply_row_tile<Instruction, 1>(block, column, flip, narrow, ahead);
+  }
+}
+
 // B is taken in chunks that stay in L1 while all rows pass by, and that are wide where K is short,
 // so that C is written almost in order. Memory delivers the next chunk meanwhile.
 template <typename Instruction>
-void multiply_dot_block(const Gemm& gemm, const Block& part) {
-  // What memory delivers while the first line is on its way.
-  constexpr int64_t kLeadBytes = 4096;
+HWY_NOINLINE void multiply_chunks(const Gemm& gemm, const Block& part) {
   const Config& config = gemm.config;
-  const DotBlock block{rows_to_read(gemm, part.rows, part.a),
-                       columns_of(gemm, part, config.column_bytes), sink_of(gemm, part),
-                       config.b.int8_zero_point() != 0};
+  const DotBlock block = dot_block(gemm, part);
   const int64_t rows = block.rows.count;
   const int64_t count = block.columns.count;
   const auto panel_at = [&](int64_t column) {
     return block.columns.panels + column * config.column_bytes;
   };
-  const Lookahead just_ahead{panel_at(0) + kLeadBytes, kQuadStepBytes};
-  if (rows <= kDotRows && (rows == kDotRows || std::has_single_bit(static_cast<size_t>(rows)))) {
-    multiply_dot_strips<Instruction>(block, {0, rows}, {0, count}, just_ahead);
-    return;
-  }
   const int64_t width =
       std::max<int64_t>(config.blocking.l1_bytes / 2 / config.panel_bytes, 1) * kPanelColumns;
-  const int64_t step = ceil_div(kQuadStepBytes, ceil_div(rows, kDotRows));
+  const int64_t strips = rows / kDotRows + std::popcount(static_cast<unsigned>(rows % kDotRows));
+  if (strips == 1) {
+    multiply_dot_strips<Instruction>(block, {0, rows}, {0, count},
+                                     just_ahead(config, block.columns));
+    return;
+  }
   for (int64_t begin = 0; begin < count; begin += width) {
     const IndexRange chunk{begin, std::min(begin + width, count)};
     const int64_t first_rows = begin == 0 && rows > kDotRows ? kDotRows : 0;
-    if (first_rows > 0) multiply_dot_strips<Instruction>(block, {0, first_rows}, chunk, just_ahead);
+    if (first_rows > 0) {
+      multiply_dot_strips<Instruction>(block, {0, first_rows}, chunk,
+                                       just_ahead(config, block.columns));
+    }
     const bool is_last = part.columns.begin + chunk.end == config.b.n;
     multiply_dot_strips<Instruction>(
         block, {first_rows, rows}, chunk,
-        is_last ? Lookahead{panel_at(begin), 0} : Lookahead{panel_at(chunk.end), step});
+        is_last ? Lookahead{panel_at(begin), 0}
+                : Lookahead{panel_at(chunk.end), ceil_div(kQuadStepBytes, strips)});
   }
+}
+
+template <typename Instruction>
+void multiply_dot_block(const Gemm& gemm, const Block& part) {
+  if (is_lone_row(gemm)) return multiply_lone_row<Instruction>(gemm, part);
+  multiply_chunks<Instruction>(gemm, part);
 }
 
 inline void pack_dot_rows(const Gemm& gemm, IndexRange range, const PackedLhs& packed) {
@@ -152,11 +227,12 @@ inline void pack_dot_rows(const Gemm& gemm, IndexRange range, const PackedLhs& p
   if (zero_point == 0) return;
   const hn::ScalableTag<uint64_t> u64;
   const int64_t length = gemm.config.b.k;
+  const Bytes flip = hn::Set(kU8, is_lone_row(gemm) ? gemm.a.encodings->flip : 0);
   for (int64_t r = 0; r < rows.count; ++r) {
     const auto* row = reinterpret_cast<const uint8_t*>(rows.data + r * rows.stride);
     auto sums = hn::Zero(u64);
     for (int64_t k = 0; k < length; k += kVectorBytes) {
-      sums = hn::Add(sums, hn::SumsOf8(load_padded(row, k, length, hn::Zero(kU8))));
+      sums = hn::Add(sums, hn::SumsOf8(hn::Xor(load_padded(row, k, length, flip), flip)));
     }
     rows.terms[r] = zero_point * static_cast<int32_t>(hn::ReduceSum(u64, sums));
   }
