@@ -1,3 +1,3 @@
-foreach(component graph ops container model tflite passes stage xnnpack)
+foreach(component graph ops container model tflite passes rows stage xnnpack)
   add_subdirectory(${component})
 endforeach()

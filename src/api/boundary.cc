@@ -55,7 +55,7 @@ keel_runner_options read_runner_options(const keel_runner_options* given) {
   };
   require_argument(number(options.kernels) <= KEEL_KERNELS_KEEL,
                    "the choice of kernels is unknown");
-  require_argument(number(options.precision) <= KEEL_PRECISION_FLOAT16, "the precision is unknown");
+  require_argument(number(options.precision) <= KEEL_PRECISION_TUNED, "the precision is unknown");
   if (options.extra_output_count != 0) required(options.extra_outputs, "extra_outputs");
   if (options.override_count != 0) required(options.overrides, "overrides");
   return options;

@@ -1,5 +1,6 @@
 #include "src/api/boundary.h"
 #include "src/api/handles.h"
+#include "src/runtime/precision/precision_tuner.h"
 #include "src/runtime/tuner.h"
 
 using namespace keel::core;
@@ -130,6 +131,24 @@ keel_status keel_runner_reset(keel_runner* runner) {
 
 keel_status keel_runner_tune(const keel_runner* runner, const keel_tuning_options* options) {
   return use_runner(runner, [&](const Runner& it) { tune(it, read_options(options)); });
+}
+
+keel_status keel_runner_tune_precision(const keel_runner* runner,
+                                       const keel_precision_options* options,
+                                       keel_precision_result* result) {
+  return use_runner(runner, [&](const Runner& it) {
+    require_room(result);
+    const keel_precision_options given = read_options(options);
+    if (given.sample_count != 0) required(given.samples, "the list of samples");
+    write_info(result, tune_precision(it, given));
+  });
+}
+
+keel_status keel_runner_padding(keel_runner* runner, keel_padding_info* info) {
+  return use_runner(runner, [&](Runner& it) {
+    require_room(info);
+    write_info(info, it.padding());
+  });
 }
 
 keel_status keel_runner_memory(const keel_runner* runner, keel_memory_usage* usage) {

@@ -84,7 +84,11 @@ OptionGroup runner_flags() {
             "full: as the model declares (default)\n"
             "float16: for float layers, where the CPU has it\n"
             "bfloat16: for float products, where the CPU has it\n"
-            "dynamic-int8: quantize the weights of float products"},
+            "dynamic-int8: quantize the weights of float products\n"
+            "tuned: layer by layer, as keel tune --max-error stored it"},
+           {"--skip-padding", "INPUT",
+            "The mask input, by name or index. Results at masked positions\n"
+            "are not needed, and become zeros"},
            {"--override", "[SHAPE:]NAME=VALUE,...",
             "Kernel parameters, for the steps of one shape key or for all", true},
            {"--disable", "NAME,...", disable_help(), true},
@@ -106,8 +110,9 @@ SessionOptions session_options(const Arguments& arguments) {
       .threads = static_cast<int32_t>(arguments.integer("--threads", 0, 0, 1024)),
       .kernels = static_cast<keel_kernels>(
           arguments.choice("--kernels", {"auto", "xnnpack", "reference", "keel"})),
-      .precision = static_cast<keel_precision>(
-          arguments.choice("--precision", {"full", "bfloat16", "dynamic-int8", "float16"})),
+      .precision = static_cast<keel_precision>(arguments.choice(
+          "--precision", {"full", "bfloat16", "dynamic-int8", "float16", "tuned"})),
+      .skip_padding = arguments.text_if_given("--skip-padding"),
       .disabled_optimizations = join(arguments.all("--disable"), ","),
       .memory_limit = arguments.byte_count("--memory-limit"),
       .timeout_seconds = arguments.number("--timeout", 0)};

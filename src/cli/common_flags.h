@@ -16,9 +16,9 @@ inline constexpr Option kShapeOption{"--shape", "[NAME=]1,2,3", "Resize an input
 OptionGroup runner_flags();
 SessionOptions session_options(const Arguments& arguments);
 // Those of them that can change a result.
-inline constexpr std::array kResultFlags = {"--section",        "--signature", "--kernels",
-                                            "--disable",        "--precision", "--override",
-                                            "--instruction-set"};
+inline constexpr std::array kResultFlags = {"--section",         "--signature",   "--kernels",
+                                            "--disable",         "--precision",   "--override",
+                                            "--instruction-set", "--skip-padding"};
 
 // --input, --shape, --seed and the like; and --resize, --mean and the like.
 OptionGroup input_flags();

@@ -32,6 +32,7 @@
 #include "subgraph_builder/passes/transpose_bias.h"
 #include "subgraph_builder/passes/transposes.h"
 #include "subgraph_builder/passes/views.h"
+#include "subgraph_builder/rows/unread_rows.h"
 #include "subgraph_builder/xnnpack/support.h"
 
 namespace keel::core {
@@ -54,6 +55,7 @@ struct Pass {
 // clang-format off
 constexpr Pass kPipeline[] = {
     {"custom-attention", expand_custom_attention},
+    {"unread-rows", skip_unread_rows},
     {"transposes", fold_transposes},
     {"constant-products", lower_constant_products},
     {"views", make_views},

@@ -27,8 +27,9 @@ struct Resources {
   const Interrupt& interrupt;
   const Optimizations& optimizations;
   const ParameterTable& parameters;
-  size_t memory_limit;           // 0 for none.
-  Recorder* recorder = nullptr;  // Null unless this run is profiled.
+  size_t memory_limit;                          // 0 for none.
+  Recorder* recorder = nullptr;                 // Null unless this run is profiled.
+  FileTensor padding_mask = FileTensor::kNone;  // The input that the option skip_padding names.
 
   KernelRequest request(const NodeView& node, const Parameters& chosen = {}) const {
     return {node, target, all_kernels(), weights, threads, optimizations, chosen};

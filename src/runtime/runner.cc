@@ -1,13 +1,14 @@
 #include "src/runtime/runner.h"
 
 #include <algorithm>
+#include <charconv>
 #include <string>
 #include <utility>
 
 #include "base/platform/float_mode.h"
 #include "base/trace.h"
 #include "src/jit/code_cache.h"
-#include "src/runtime/precision.h"
+#include "src/runtime/precision/precision.h"
 #include "src/threads/thread_count.h"
 #include "src/threads/workers.h"
 #include "src/tuning/winners.h"
@@ -46,6 +47,23 @@ std::vector<int32_t> admit(const Program& program, int32_t subgraph, size_t memo
   return handles;
 }
 
+FileTensor input_tensor(const Ports& ports, const Model& model, size_t index) {
+  return model.description().file_tensor(ports.info(Ports::Side::kInput, index).id);
+}
+
+// A number that is no input's name is an index.
+size_t find_input_by_name_or_index(const Ports& ports, std::string_view text) {
+  const size_t count = ports.count(Ports::Side::kInput);
+  for (size_t i = 0; i < count; ++i) {
+    if (text == ports.info(Ports::Side::kInput, i).name)
+      return ports.find(Ports::Side::kInput, text);
+  }
+  size_t index = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), index);
+  const bool is_number = error == std::errc() && end == text.data() + text.size();
+  return is_number ? index : ports.find(Ports::Side::kInput, text);
+}
+
 }  // namespace
 
 Runner::Runner(std::shared_ptr<const Model> model, const Shared& shared,
@@ -55,7 +73,7 @@ Runner::Runner(std::shared_ptr<const Model> model, const Shared& shared,
       state_(shared.state_of != nullptr ? shared.state_of->state_
                                         : std::make_shared<State>(model_->program())),
       target_(target),
-      optimizations_(choose_optimizations(options, model_->description(), target)),
+      optimizations_(choose_optimizations(options, *model_, target)),
       workers_(choose_workers(shared.workers, options.threads)),
       threads_(workers_),
       parameters_(tuned_parameters(*model_, optimizations_, threads_.size()),
@@ -71,6 +89,10 @@ Runner::Runner(std::shared_ptr<const Model> model, const Shared& shared,
     for (const int32_t handle : variables) state_->variable(handle);
   }
   open(model_->weights(), options.memory_limit);
+  if (options.skip_padding != nullptr) {
+    executor_->resources().padding_mask =
+        input_tensor(*ports_, *model_, find_input_by_name_or_index(*ports_, options.skip_padding));
+  }
 }
 
 Runner::Runner(const Runner& subject, const CopyOptions& options)
@@ -78,13 +100,17 @@ Runner::Runner(const Runner& subject, const CopyOptions& options)
       workspace_(options.workspace),
       state_(std::make_shared<State>(model_->program())),
       target_(subject.target_),
-      optimizations_(subject.optimizations_),
+      optimizations_(options.optimizations != nullptr ? *options.optimizations
+                                                      : subject.optimizations_),
       workers_(subject.workers_),
       threads_(workers_),
       parameters_(options.parameters),
       signature_(subject.signature_),
       tapped_(subject.tapped_) {
+  if (!options.tapped.empty()) tapped_.assign(options.tapped.begin(), options.tapped.end());
   open(options.weights, subject.executor_->resources().memory_limit);
+  if (options.tapped.empty())
+    executor_->resources().padding_mask = subject.executor_->resources().padding_mask;
   for (size_t i = 0; i < ports_->count(Ports::Side::kInput); ++i) {
     const keel_tensor input = subject.ports_->input(i);
     if (input.data != nullptr || input.bytes == 0) ports_->set_input(i, input);
@@ -216,6 +242,22 @@ void Runner::plan(FunctionRef<void(Profile)> receive) {
 void Runner::reset() {
   state_->reset();
   outputs_ = Outputs::kNone;
+}
+
+keel_padding_info Runner::padding() {
+  PaddingReport report;
+  execute({}, nullptr, [&] { report = entry_->padding(); });
+  padding_reason_ = std::move(report.reason);
+  keel_padding_info info{.state = report.state,
+                         .reason = padding_reason_.c_str(),
+                         .obstacle = report.obstacle,
+                         .mask_input = -1,
+                         .positions = report.positions,
+                         .computed_positions = report.computed_positions};
+  for (size_t i = 0; i < ports_->count(Ports::Side::kInput); ++i) {
+    if (input_tensor(*ports_, *model_, i) == report.mask) info.mask_input = static_cast<int32_t>(i);
+  }
+  return info;
 }
 
 Profile Runner::profile() const {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "keel/keel.h"
@@ -28,6 +29,9 @@ class Runner {
     const ParametersByShape& parameters;
     WeightCache& weights;
     std::shared_ptr<Workspace> workspace;
+    const Optimizations* optimizations = nullptr;  // Null for the subject's.
+    // Outputs in place of the subject's extra ones. With these, no padded row is left out.
+    std::span<const keel_id> tapped;
   };
   // A runner like `subject`, on its workers, with copies of its inputs and a new state.
   Runner(const Runner& subject, const CopyOptions& options);
@@ -36,6 +40,8 @@ class Runner {
   Runner& operator=(const Runner&) = delete;
 
   const Model& model() const { return *model_; }
+  const Target& target() const { return target_; }
+  int32_t subgraph() const { return signature_ != nullptr ? signature_->subgraph : 0; }
   State& state() { return *state_; }
   const Optimizations& optimizations() const { return optimizations_; }
   size_t threads() const { return threads_.size(); }
@@ -55,6 +61,7 @@ class Runner {
   void run(const keel_run_options& options);
   void cancel() { interrupt_.cancel(); }
 
+  keel_padding_info padding();
   Profile profile() const;
   const Recorder& recorder() const { return recorder_; }
   keel_memory_usage memory() const;
@@ -62,7 +69,6 @@ class Runner {
  private:
   enum class Outputs : uint8_t { kNone, kShapes, kComputed };
 
-  int32_t subgraph() const { return signature_ != nullptr ? signature_->subgraph : 0; }
   void open(WeightCache& weights, size_t memory_limit);
   // Prepares, and tells `then` whether the plans are complete. If either throws, the outputs stay.
   void prepare(Recorder* listener, FunctionRef<void(bool is_complete)> then);
@@ -87,6 +93,7 @@ class Runner {
   Outputs outputs_ = Outputs::kNone;
   Recorder recorder_;
   bool has_profile_ = false;
+  std::string padding_reason_;
 };
 
 }  // namespace keel::core

@@ -322,6 +322,8 @@ void tune(const Runner& subject, const keel_tuning_options& options) {
   require_argument(subject.optimizations().kernels() == KEEL_KERNELS_AUTO &&
                        subject.optimizations().precision() != KEEL_PRECISION_BFLOAT16,
                    "tuning needs the automatic choice of kernels, and cannot be in bfloat16");
+  require_argument(subject.optimizations().precision() != KEEL_PRECISION_TUNED,
+                   "kernels are tuned before precisions, and not with them");
   Tuner(subject, options).run();
 }
 

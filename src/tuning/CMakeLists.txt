@@ -1,1 +1,1 @@
-keel_component(tuning PUBLIC keel_kernels)
+keel_component(tuning PUBLIC keel_kernels keel_model)

@@ -1,5 +1,6 @@
 // Runners, workspaces and thread pools. Every call that may wait for another thread's run releases
 // the GIL, which that run may need for a callback.
+#include <deque>
 #include <memory>
 #include <string>
 
@@ -19,7 +20,8 @@ using NativeRunner = Exclusive<Runner>;
 NativeRunner create(const Model& model, nb::handle signature, int32_t threads, int kernels,
                     const Workspace* workspace, NativeRunner* share_state_with,
                     const nb::list& extra_outputs, const nb::bytes& disabled, size_t memory_limit,
-                    int precision, const nb::list& override_pairs, const ThreadPool* thread_pool) {
+                    int precision, const nb::list& override_pairs, const ThreadPool* thread_pool,
+                    nb::handle skip_padding) {
   std::vector<keel_override> overrides;
   for (const nb::handle pair : override_pairs) {
     overrides.push_back(
@@ -41,7 +43,8 @@ NativeRunner create(const Model& model, nb::handle signature, int32_t threads, i
       .precision = static_cast<keel_precision>(precision),
       .overrides = overrides.data(),
       .override_count = overrides.size(),
-      .thread_pool = thread_pool != nullptr ? thread_pool->get() : nullptr};
+      .thread_pool = thread_pool != nullptr ? thread_pool->get() : nullptr,
+      .skip_padding = skip_padding.is_none() ? nullptr : nb::cast<nb::bytes>(skip_padding).c_str()};
   const WithoutGil unlocked;
   return {Runner(model, options),
           "a runner cannot be used during its own run, or in a child forked during one"};
@@ -88,6 +91,55 @@ nb::list tune(NativeRunner& self, double seconds_per_candidate, double timeout, 
                                  outcome.speedup, outcome.is_best, outcome.is_recalled));
   }
   return trials;
+}
+
+// `tensors` has the inputs of one sample after those of another.
+nb::dict tune_precision(NativeRunner& self, const nb::list& tensors, size_t sample_count,
+                        double max_error, double timeout, nb::handle should_cancel) {
+  std::deque<TensorArgument> arguments;
+  std::vector<keel_tensor> samples;
+  for (const nb::handle tensor : tensors)
+    samples.push_back(arguments.emplace_back(nb::cast<nb::tuple>(tensor)).get());
+  struct Listener {
+    CancellationPoll poll;
+    std::vector<keel_layer_precision> layers;
+  } listener{CancellationPoll(should_cancel)};
+  const keel_precision_result result = self.without_gil([&](Runner& runner) {
+    return runner.tune_precision(
+        {.max_error = max_error,
+         .samples = samples.data(),
+         .sample_count = sample_count,
+         .timeout_seconds = timeout,
+         .report =
+             [](void* data, const keel_layer_precision* layer) {
+               static_cast<Listener*>(data)->layers.push_back(*layer);
+             },
+         .should_cancel =
+             [](void* data) { return CancellationPoll::ask(&static_cast<Listener*>(data)->poll); },
+         .user_data = &listener});
+  });
+  nb::dict fields;
+  fields["layers"] = to_tuple(
+      listener.layers.data(), listener.layers.size(), [](const keel_layer_precision& layer) {
+        return nb::make_tuple(to_python(layer.id), static_cast<int>(layer.precision));
+      });
+  fields["check_sample_count"] = result.check_sample_count;
+  fields["error"] = result.error;
+  fields["check_error"] = result.check_error;
+  fields["speedup"] = result.speedup;
+  return fields;
+}
+
+nb::dict padding(NativeRunner& self) {
+  const keel_padding_info info = self.without_gil([](Runner& runner) { return runner.padding(); });
+  nb::dict fields;
+  fields["state"] = static_cast<int>(info.state);
+  fields["reason"] = to_text(info.reason);
+  fields["obstacle"] = to_python(info.obstacle);
+  fields["mask_input"] = info.mask_input;
+  fields["positions"] = info.positions;
+  fields["computed_positions"] = info.computed_positions;
+  return fields;
 }
 
 void set_input(NativeRunner& self, size_t index, const nb::tuple& tensor) {
@@ -169,7 +221,7 @@ void bind_runner(nb::module_& module) {
       .def_static("create", create, "model"_a, "signature"_a.none(), "threads"_a, "kernels"_a,
                   "workspace"_a.none(), "share_state_with"_a.none(), "extra_outputs"_a,
                   "disabled_optimizations"_a, "memory_limit"_a, "precision"_a, "overrides"_a,
-                  "thread_pool"_a.none(), nb::keep_alive<0, 1>())
+                  "thread_pool"_a.none(), "skip_padding"_a.none(), nb::keep_alive<0, 1>())
       .def("threads", [](Self& self) { return self.idle().threads(); })
       .def("precision", [](Self& self) { return static_cast<int>(self.idle().precision()); })
       .def("ports", describe_ports)
@@ -188,6 +240,9 @@ void bind_runner(nb::module_& module) {
       .def("run", run, "profile"_a, "timeout"_a, "should_cancel"_a.none())
       .def("tune", tune, "seconds_per_candidate"_a, "timeout"_a, "restart"_a,
            "should_cancel"_a.none())
+      .def("tune_precision", tune_precision, "tensors"_a, "sample_count"_a, "max_error"_a,
+           "timeout"_a, "should_cancel"_a.none())
+      .def("padding", padding)
       .def("cancel", [](const Self& self) { self.at_any_time().cancel(); })
       .def("reset", [](Self& self) { self.without_gil([](Runner& it) { it.reset(); }); })
       .def("memory", memory)

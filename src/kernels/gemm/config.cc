@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "src/kernels/gemm/driver.h"
+#include "subgraph_builder/passes/layer_precisions.h"
 
 namespace keel::core::gemm {
 namespace {
@@ -104,8 +105,9 @@ int64_t pieces_per_thread(double work, size_t threads) {
 
 GemmType float_type_for(const KernelRequest& request, RhsFormat weights) {
   weights.type = GemmType::kBfloat16;
-  const bool gains = request.optimizations.precision() == KEEL_PRECISION_BFLOAT16 &&
-                     choose_microkernel(request.target, weights, 1) != nullptr;
+  const bool gains =
+      precision_of(request.node(), request.optimizations).precision == KEEL_PRECISION_BFLOAT16 &&
+      choose_microkernel(request.target, weights, 1) != nullptr;
   return gains ? GemmType::kBfloat16 : GemmType::kFloat32;
 }
 

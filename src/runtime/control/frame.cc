@@ -143,14 +143,23 @@ StagePlan& Frame::stage(size_t begin) {
                                        [&] { return plan_stage(begin); });
 }
 
-std::shared_ptr<StagePlan> Frame::plan_stage(size_t begin) {
-  const TraceZone zone("plan", "plan");
+PaddingReport Frame::padding() {
+  const StagePlan* plan = stages_[0].latest();
+  if (plan == nullptr || !plan->fits()) plan = &stage(0);
+  while (plan != nullptr && plan->padding() == nullptr) {
+    const auto next = stages_.find(plan->end() + 1);
+    plan = next != stages_.end() ? next->second.latest() : nullptr;
+  }
+  return plan != nullptr ? plan->padding()->report() : PaddingReport();
+}
+
+Slot* Frame::find_slot(Port port) {
+  return port.source != ValueId::kNone ? &slot(port.source)
+                                       : executor_.resources().state.variable(port.variable);
+}
+
+Stage Frame::cut_stage(size_t begin, std::vector<Weights>& shared_results) {
   const Resources& resources = executor_.resources();
-  const uint64_t start = read_ticks();
-  const auto find_slot = [&](Port port) {
-    return port.source != ValueId::kNone ? &slot(port.source)
-                                         : resources.state.variable(port.variable);
-  };
   const auto read_port = [&](Port port) -> const Value* {
     const Slot* found = find_slot(port);
     const bool is_unassigned =
@@ -179,8 +188,25 @@ std::shared_ptr<StagePlan> Frame::plan_stage(size_t begin) {
                          .shares_table_slices = optimizations.enabled("table-slices")});
   Stage stage =
       cutter_.cut(begin, read_port, optimizations.enabled("constant-folding") ? &folder : nullptr);
-  auto plan = std::make_shared<StagePlan>(std::move(stage), folder.take_shared_results(), find_slot,
-                                          resources);
+  shared_results = folder.take_shared_results();
+  return stage;
+}
+
+std::shared_ptr<StagePlan> Frame::plan_stage(size_t begin) {
+  const TraceZone zone("plan", "plan");
+  const Resources& resources = executor_.resources();
+  const uint64_t start = read_ticks();
+  std::vector<Weights> shared_results;
+  Stage stage = cut_stage(begin, shared_results);
+  const auto cut_again = [this, begin] {
+    std::vector<Weights> held_already;
+    return cut_stage(begin, held_already);
+  };
+  auto skipper =
+      PaddingSkipper::create(stage, stage.end == graph_.nodes.size(), cut_again, resources);
+  auto plan = std::make_shared<StagePlan>(
+      std::move(stage), std::move(shared_results), std::move(skipper),
+      [&](Port port) { return find_slot(port); }, resources);
   if (resources.recorder != nullptr) resources.recorder->exclude_since(start);
   return plan;
 }

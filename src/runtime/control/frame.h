@@ -41,6 +41,9 @@ class Frame {
   // `listener` may be null; it is told each plan on the way.
   bool prepare(Recorder* listener);
 
+  // Of the first stage that has masked attention. Those after a dynamic node must have run.
+  PaddingReport padding();
+
   void add_memory_usage(keel_memory_usage& usage) const;
 
  private:
@@ -60,6 +63,8 @@ class Frame {
   Slot& slot(ValueId id);
   const Value& value(ValueId id);
   StagePlan& stage(size_t begin);
+  Slot* find_slot(Port port);
+  Stage cut_stage(size_t begin, std::vector<Weights>& shared_results);
   std::shared_ptr<StagePlan> plan_stage(size_t begin);
   DynamicStep& dynamic_step(size_t node);
   // Before nodes `begin` to `end` run, which are a stage if there is a plan and else a dynamic

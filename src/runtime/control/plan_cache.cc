@@ -72,6 +72,7 @@ void PlanCache::add_memory_usage(keel_memory_usage& usage) const {
     for (const auto& [plan, last_run] : plans) {
       if (!counted.insert(plan.get()).second) continue;
       usage.plan_bytes += plan->plan().bytes();
+      if (plan->padding() != nullptr) usage.plan_bytes += plan->padding()->bytes();
       usage.tensor_bytes += plan->tensor_bytes();
     }
   };

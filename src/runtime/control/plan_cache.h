@@ -24,6 +24,9 @@ class PlanCache {
   // A plan that fits what the slots hold now.
   StagePlan& find_or_create(Caller caller, FunctionRef<std::shared_ptr<StagePlan>()> create);
 
+  // The one that was used last, or null.
+  const StagePlan* latest() const { return recent_.empty() ? nullptr : recent_[0].plan.get(); }
+
   void add_memory_usage(keel_memory_usage& usage) const;
 
  private:

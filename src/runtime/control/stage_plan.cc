@@ -24,10 +24,12 @@ SliceUpdates find_slice_updates(const Graph& graph) {
 
 }  // namespace
 
-StagePlan::StagePlan(Stage stage, std::vector<Weights> shared_results, SlotFinder find_slot,
+StagePlan::StagePlan(Stage stage, std::vector<Weights> shared_results,
+                     std::unique_ptr<PaddingSkipper> padding, SlotFinder find_slot,
                      const Resources& resources)
     : end_(stage.end),
       shared_results_(std::move(shared_results)),
+      padding_(std::move(padding)),
       plan_(std::move(stage.graph), std::move(stage.folded), resources) {
   for (Stage::Read& read : stage.reads) {
     const Slot* slot = find_slot(read.port);
@@ -102,7 +104,11 @@ void StagePlan::bind(const Resources& resources) {
 
 void StagePlan::run(const Resources& resources) {
   bind(resources);
-  plan_.run(resources);
+  if (padding_ != nullptr) {
+    padding_->run(plan_, buffers_, resources);
+  } else {
+    plan_.run(resources);
+  }
   for (auto& [handle, next] : assignments_) {
     Slot& variable = resources.state.variable_to_assign(handle, next.value());
     if (next.value().is_constant() || next.value().bytes() <= kLargestCopiedVariable) {

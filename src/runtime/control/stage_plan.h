@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <unordered_map>
 #include <vector>
 
+#include "src/runtime/padding/padding_skipper.h"
 #include "src/runtime/plan.h"
 #include "src/runtime/slot.h"
 #include "subgraph_builder/stage/stage.h"
@@ -15,12 +17,14 @@ class StagePlan {
  public:
   using SlotFinder = FunctionRef<Slot*(Port)>;
 
-  // `shared_results` are the constant folder's, which it only holds.
-  StagePlan(Stage stage, std::vector<Weights> shared_results, SlotFinder find_slot,
+  // `shared_results` are the constant folder's, which it only holds. `padding` may be null.
+  StagePlan(Stage stage, std::vector<Weights> shared_results,
+            std::unique_ptr<PaddingSkipper> padding, SlotFinder find_slot,
             const Resources& resources);
 
   size_t end() const { return end_; }
   const Plan& plan() const { return plan_; }
+  const PaddingSkipper* padding() const { return padding_.get(); }
   // Whether it can run before the inputs are set, and changes no state.
   bool is_self_contained() const { return reads_.empty() && assignments_.empty(); }
 
@@ -50,6 +54,7 @@ class StagePlan {
 
   size_t end_;
   std::vector<Weights> shared_results_;
+  std::unique_ptr<PaddingSkipper> padding_;
   Plan plan_;
   std::vector<Read> reads_;
   std::vector<Assignment> assignments_;

@@ -17,6 +17,8 @@ struct Inspection {
   std::optional<Profile> plan;
   std::optional<Error> plan_error;
   keel_memory_usage memory{};
+  keel_padding_info padding{};  // Its reason is the next field.
+  std::string padding_reason;
 };
 
 // What keeps a model from running is the very thing that its user wants to see, so that is not

@@ -69,6 +69,21 @@ Json describe(const keel_signature_info& info) {
                        {"outputs", Json::array(std::span(info.outputs, info.output_count), port)}});
 }
 
+Json describe_padding(const Inspection& inspection) {
+  if (!inspection.plan) return {};
+  constexpr const char* kStates[] = {"none", "skipped", "needs_option", "blocked"};
+  const keel_padding_info& padding = inspection.padding;
+  const keel_id obstacle = padding.obstacle;
+  return Json::object(
+      {{"state", kStates[padding.state]},
+       {"reason", inspection.padding_reason},
+       {"obstacle", obstacle.index < 0 ? Json()
+                                       : Json::object({{"subgraph", obstacle.subgraph},
+                                                       {"index", obstacle.index}})},
+       {"mask_input", padding.mask_input < 0 ? Json() : Json(padding.mask_input)},
+       {"positions", padding.positions}});
+}
+
 Json describe_plan(const Inspection& inspection) {
   if (!inspection.plan) return {};
   const auto op = [&](keel_id id) {
@@ -124,6 +139,7 @@ Json to_json(const Inspection& inspection) {
        {"signatures", numbered(info.signature_count, signature)},
        {"subgraphs", numbered(info.subgraph_count, subgraph)},
        {"plan", describe_plan(inspection)},
+       {"padding", describe_padding(inspection)},
        {"plan_error", inspection.plan_error ? Json(inspection.plan_error->what()) : Json()}});
 }
 

@@ -139,6 +139,17 @@ void write_steps(std::string& text, const Model& model, const Profile& plan) {
   text += table.render("Plan");
 }
 
+void write_padding(std::string& text, const Inspection& inspection) {
+  const keel_padding_info& padding = inspection.padding;
+  if (padding.state == KEEL_PADDING_NONE) return;
+  const std::string verdict =
+      padding.state == KEEL_PADDING_NEEDS_OPTION
+          ? fmt::format("skipped only with --skip-padding {}", padding.mask_input)
+          : (padding.state == KEEL_PADDING_SKIPPED ? "skipped" : "not skipped");
+  text += fmt::format("\nPadding among {} positions is {}: {}.\n", padding.positions, verdict,
+                      inspection.padding_reason);
+}
+
 void write_plan_summary(std::string& text, const Inspection& inspection) {
   std::map<std::pair<std::string, std::string>, size_t> counts;
   for (const keel_step_info& step : inspection.plan->steps()) ++counts[{step.backend, step.reason}];
@@ -150,6 +161,7 @@ void write_plan_summary(std::string& text, const Inspection& inspection) {
   if (!inspection.plan->info().is_complete) {
     text += "\nThe plan stops at a shape or a branch that depends on data.\n";
   }
+  write_padding(text, inspection);
   text += fmt::format("\nMemory: {}\n", describe_memory(inspection.memory));
 }
 

@@ -1,5 +1,7 @@
 #include "src/tools/session/session.h"
 
+#include <utility>
+
 #include "src/tools/common/failure.h"
 #include "src/tools/common/stopwatch.h"
 #include "src/tools/common/text.h"
@@ -26,10 +28,20 @@ void note_precision(const SessionOptions& options, keel_precision in_effect, Obs
                     precision_name(in_effect)));
   } else if (options.kernels == KEEL_KERNELS_REFERENCE) {
     observer.note_once(fmt::format("precision {} has no effect on the reference kernels", asked));
+  } else if (options.precision == KEEL_PRECISION_TUNED) {
+    observer.note_once(
+        "computing in full precision, since no choice for this model is stored in --cache-dir; "
+        "keel tune --max-error makes one");
   } else {
     observer.note_once(fmt::format(
         "precision {} has no effect on this CPU, which lacks instructions for it", asked));
   }
+}
+
+void note_padding(Runner& runner, Observer& observer) {
+  const keel_padding_info padding = runner.padding();
+  if (padding.state != KEEL_PADDING_SKIPPED)
+    observer.note_once(fmt::format("padding is not skipped: {}", padding.reason));
 }
 
 }  // namespace
@@ -63,7 +75,8 @@ RunnerOptions runner_options(const SessionOptions& options, std::vector<keel_ove
           .memory_limit = options.memory_limit,
           .precision = options.precision,
           .overrides = overrides.data(),
-          .override_count = overrides.size()};
+          .override_count = overrides.size(),
+          .skip_padding = options.skip_padding ? options.skip_padding->c_str() : nullptr};
 }
 
 RunOptions run_options(const SessionOptions& options, Observer& observer) {
@@ -104,6 +117,8 @@ double Session::run(bool profile) {
     milliseconds = stopwatch.milliseconds();
   }
   observer_->throw_if_stopped();
+  // Only now are the inputs' shapes final.
+  if (options_.skip_padding && !std::exchange(has_run_, true)) note_padding(runner_, *observer_);
   return milliseconds;
 }
 

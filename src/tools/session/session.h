@@ -64,6 +64,7 @@ class Session {
   Observer* observer_;
   Model model_;
   Runner runner_;
+  bool has_run_ = false;
 };
 
 }  // namespace keel::tools

@@ -7,6 +7,7 @@ import static org.junit.Assert.assertTrue;
 import java.io.File;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import keel.Cancellation;
@@ -29,6 +30,20 @@ public class RunnerTest {
   private static final float[] DOUBLED = {2, 4};
 
   @Rule public final TemporaryFolder folder = new TemporaryFolder();
+
+  @Test
+  public void paddedRowsAreZerosWithTheOption() {
+    int[] mask = new int[40];
+    Arrays.fill(mask, 0, 3, 1);
+    Runner.Options options = new Runner.Options().setSkipPadding("mask");
+    try (Model model = Models.open("tagger"); Runner whole = new Runner(model);
+        Runner skipping = new Runner(model, options)) {
+      Tensor[] inputs = {Tensor.of(new int[40], 1, 40), Tensor.of(mask, 1, 40)};
+      float[] expected = whole.run(inputs).get(0).toFloatArray();
+      Arrays.fill(expected, 3 * 5, expected.length, 0);
+      assertArrayEquals(expected, skipping.run(inputs).get(0).toFloatArray(), 1e-4f);
+    }
+  }
 
   @Test
   public void anInputTakesOnTheShapeOfItsTensor() {

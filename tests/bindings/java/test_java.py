@@ -11,6 +11,7 @@ import pytest
 from manual.pages import PAGES, blocks
 from support.builder import Graph
 from support.corpus import ROOT
+from support.text_encoders import Encoder
 from support.workbench import furnish
 
 HERE = Path(__file__).parent
@@ -23,6 +24,10 @@ def doubler():
     g = Graph()
     x = g.input([[0.0, 0.0]], shape_signature=(-1, 2))
     return g.build(g.op("ADD", [x, x], (1, 2)))
+
+
+def tagger():
+    return Encoder().content
 
 
 def lookup():
@@ -65,7 +70,7 @@ def counter():
 def java(build_dir, tmp_path_factory):
     """java(ARGUMENT...) runs a virtual machine that has Keel and the tests' classes."""
     folder = tmp_path_factory.mktemp("java")
-    for make in (doubler, lookup, strings, counter):
+    for make in (doubler, tagger, lookup, strings, counter):
         (folder / f"{make.__name__}.tflite").write_bytes(make())
     shutil.copy(ROOT / "tests" / "data" / "bad-models" / "endless_while.tflite", folder)
     path = ["-cp", os.pathsep.join(map(str, [build_dir / "java" / "keel.jar", JUNIT, folder]))]

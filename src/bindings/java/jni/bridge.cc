@@ -144,9 +144,11 @@ TensorArguments::TensorArguments(JNIEnv* env, jobjectArray tensors) {
 }
 
 RunnerOptionsArgument::RunnerOptionsArgument(JNIEnv* env, jobject options)
-    : signature_(env, Fields(env, options).get<jbyteArray>("signature", "[B")) {
+    : signature_(env, Fields(env, options).get<jbyteArray>("signature", "[B")),
+      skip_padding_(env, Fields(env, options).get<jbyteArray>("skipPadding", "[B")) {
   const Fields fields(env, options);
   options_.signature = signature_.c_str();
+  options_.skip_padding = skip_padding_.c_str();
   options_.threads = fields.get_int("threads");
   options_.precision = static_cast<keel_precision>(fields.get_int("precision"));
   options_.memory_limit = fields.get_long("memoryLimit");

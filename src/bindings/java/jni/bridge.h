@@ -170,6 +170,7 @@ class RunnerOptionsArgument {
 
  private:
   Text signature_;
+  Text skip_padding_;
   keel_runner_options options_ = KEEL_INIT(keel_runner_options);
 };
 

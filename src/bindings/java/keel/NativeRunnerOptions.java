@@ -9,6 +9,7 @@ final class NativeRunnerOptions implements Closeable {
   private final List<Handle> acquired = new ArrayList<>();
 
   byte[] signature;
+  byte[] skipPadding;
   int threads;
   int precision;
   long memoryLimit;

@@ -9,11 +9,12 @@ import java.util.List;
 /** Runs one signature of a model. It holds inputs, outputs and state. Calls take turns. */
 public final class Runner implements Closeable {
   /** What float32 products may trade for speed, in the order of keel.h. */
-  public enum Precision { FULL, BFLOAT16, DYNAMIC_INT8, FLOAT16 }
+  public enum Precision { FULL, BFLOAT16, DYNAMIC_INT8, FLOAT16, TUNED }
 
   /** How a runner is made. */
   public static final class Options {
     private String signature;
+    private String skipPadding;
     private int threads;
     private Precision precision = Precision.FULL;
     private long memoryLimit;
@@ -36,6 +37,20 @@ public final class Runner implements Closeable {
     public Options setPrecision(Precision precision) {
       this.precision = precision;
       return this;
+    }
+
+    /**
+     * Says that results are not needed at the positions that this input masks. Where the model
+     * allows it, they are not computed, and are zeros.
+     */
+    public Options setSkipPadding(String maskInput) {
+      skipPadding = maskInput;
+      return this;
+    }
+
+    /** The same, by the input's index. */
+    public Options setSkipPadding(int maskInput) {
+      return setSkipPadding(Integer.toString(maskInput));
     }
 
     /** The most bytes that intermediate tensors and outputs may take; 0 for no limit. */
@@ -67,6 +82,7 @@ public final class Runner implements Closeable {
 
     void copyTo(NativeRunnerOptions out) {
       out.signature = Native.encode(signature);
+      out.skipPadding = Native.encode(skipPadding);
       out.threads = threads;
       out.precision = precision.ordinal();
       out.memoryLimit = memoryLimit;

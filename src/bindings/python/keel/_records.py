@@ -8,6 +8,8 @@ import numpy as np
 from keel._arrays import dtype_of
 
 Fate = Literal["run", "fused", "folded", "removed"]
+PaddingState = Literal["none", "skipped", "needs-option", "blocked"]
+Precision = Literal["full", "bfloat16", "dynamic-int8", "float16", "tuned"]
 TraceKind = Literal["begin", "end", "instant"]
 
 
@@ -122,6 +124,27 @@ class TuningTrial:
 
 
 @dataclass(frozen=True, slots=True)
+class PrecisionChoice:
+    """What `Runner.tune_precision` stored."""
+
+    layers: dict[Id, Precision]  # By operator.
+    check_sample_count: int
+    error: float
+    check_error: float
+    speedup: float
+
+
+@dataclass(frozen=True, slots=True)
+class PaddingInfo:
+    state: PaddingState
+    reason: str
+    obstacle: Id | None
+    mask_input: int | None
+    positions: int
+    computed_positions: int
+
+
+@dataclass(frozen=True, slots=True)
 class Allocation:
     tensor: Id | None  # None for scratch memory, or a tensor that a pass made.
     offset: int
@@ -154,6 +177,20 @@ class TraceEvent:
 def make_tensor_info(fields: dict[str, Any]) -> TensorInfo:
     fields["id"] = Id(*fields["id"])
     return TensorInfo(**fields)
+
+
+def make_precision_choice(fields: dict[str, Any]) -> PrecisionChoice:
+    precisions = get_args(Precision)
+    fields["layers"] = {Id(*layer): precisions[number] for layer, number in fields["layers"]}
+    return PrecisionChoice(**fields)
+
+
+def make_padding_info(fields: dict[str, Any]) -> PaddingInfo:
+    obstacle = Id(*fields["obstacle"])
+    fields["state"] = get_args(PaddingState)[fields["state"]]
+    fields["obstacle"] = obstacle if obstacle.index >= 0 else None
+    fields["mask_input"] = fields["mask_input"] if fields["mask_input"] >= 0 else None
+    return PaddingInfo(**fields)
 
 
 def make_profile(fields: dict[str, Any]) -> Profile:

@@ -17,15 +17,19 @@ from keel._model import Model, TensorKey
 from keel._records import (
     Id,
     MemoryUsage,
+    PaddingInfo,
+    Precision,
+    PrecisionChoice,
     Profile,
     TensorInfo,
     TuningTrial,
+    make_padding_info,
+    make_precision_choice,
     make_profile,
     make_tensor_info,
 )
 
 Kernels = Literal["auto", "xnnpack", "reference", "keel"]
-Precision = Literal["full", "bfloat16", "dynamic-int8", "float16"]
 Port = int | str  # An input or output, by position or name.
 Inputs = Array | Sequence[npt.ArrayLike] | Mapping[str, npt.ArrayLike]
 
@@ -97,9 +101,12 @@ class Runner:
         extra_outputs: tensors to append to the outputs.
         disabled_optimizations: names from `keel.OPTIMIZATIONS`.
         memory_limit: the most bytes of intermediate tensors and outputs; 0 for no limit.
-        precision: what float32 products may trade for speed.
+        precision: what float32 products may trade for speed. "tuned" is what `tune_precision`
+            stored.
         overrides: kernel parameters, such as "tile=3", by a step's `shape_key` or "*".
         thread_pool: workers to share with other runners. `threads` must be 0 or the pool's count.
+        skip_padding: the mask input. Results at the positions that it masks are not needed, and
+            are zeros where `padding()` says "skipped".
     """
 
     def __init__(
@@ -117,6 +124,7 @@ class Runner:
         precision: Precision = "full",
         overrides: Mapping[str, str] | None = None,
         thread_pool: ThreadPool | None = None,
+        skip_padding: Port | None = None,
     ) -> None:
         if not isinstance(model, Model):
             raise TypeError(f"a Runner takes a keel.Model, not {type(model).__name__}")
@@ -142,6 +150,7 @@ class Runner:
             _position("precision", precision, get_args(Precision)),
             [(c_string(shape), c_string(text)) for shape, text in (overrides or {}).items()],
             thread_pool._native if thread_pool else None,
+            None if skip_padding is None else c_string(str(skip_padding)),
         )
         self._threads = self._native.threads()
         self._precision: Precision = get_args(Precision)[self._native.precision()]
@@ -294,6 +303,34 @@ class Runner:
             )
         return [TuningTrial(*trial) for trial in trials]
 
+    def tune_precision(
+        self,
+        samples: Iterable[Inputs],
+        *,
+        max_error: float,
+        timeout: float | None = None,
+        should_cancel: Callable[[], bool] | None = None,
+    ) -> PrecisionChoice:
+        """Chooses each layer's precision, for runners that are made later with precision="tuned".
+
+        Each sample has all the inputs, as `run` takes them. A third of them are held back to check
+        the choice, which goes into the model's `cache_dir`. `max_error` bounds the norm of each
+        output's difference from full precision, over that output's norm.
+        """
+        with self._lock:
+            complete = [self._all_inputs(sample) for sample in samples]
+            tensors = [_arrays.to_raw(array) for sample in complete for array in sample]
+            return make_precision_choice(
+                self._native.tune_precision(
+                    tensors, len(complete), max_error, timeout or 0.0, should_cancel
+                )
+            )
+
+    def padding(self) -> PaddingInfo:
+        """Whether runs at the current input shapes skip the padding of sequences, or why not."""
+        with self._lock:
+            return make_padding_info(self._native.padding())
+
     def cancel(self) -> None:
         """Stops the run in progress, from any thread."""
         self._native.cancel()
@@ -340,6 +377,13 @@ class Runner:
                 f"the model takes {len(self._inputs)} inputs ({names}), not {len(values)}"
             )
         return enumerate(values)
+
+    def _all_inputs(self, inputs: Inputs) -> list[Array]:
+        values = {self._index(port, is_output=False): x for port, x in self._by_port(inputs)}
+        for index, info in enumerate(self._inputs):
+            if index not in values:
+                raise InvalidArgumentError(f"a sample lacks the input {info.name!r}")
+        return [_arrays.as_array(values[i], info.type) for i, info in enumerate(self._inputs)]
 
     def _index(self, port: Port, *, is_output: bool) -> int:
         if isinstance(port, str):

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "keel/keel.h"
+#include "src/runtime/runner.h"
+
+namespace keel::core {
+
+// keel_runner_tune_precision. docs/tuning.md describes the search.
+keel_precision_result tune_precision(const Runner& subject, const keel_precision_options& options);
+
+}  // namespace keel::core

@@ -1,0 +1,1 @@
+keel_component(rows PUBLIC keel_passes)
