@@ -53,7 +53,7 @@ if(KEEL_BUILD_TESTS)
   add_subdirectory(bench)
 endif()
 
-if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+if(KEEL_WHEEL_PYTHONS OR (SKBUILD AND PROJECT_IS_TOP_LEVEL))
   include(cmake/Wheel.cmake)
 elseif(KEEL_INSTALL)
   include(cmake/Install.cmake)

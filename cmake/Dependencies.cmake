@@ -127,6 +127,13 @@ function(keel_add_xnnpack)
   target_compile_definitions(pthreadpool PRIVATE PTHREADPOOL_USE_CPUINFO=1)
   target_link_libraries(pthreadpool PRIVATE cpuinfo)
   keel_instrument_atomics(pthreadpool)
+  if(MINGW)
+    # MinGW has neither threads.h nor alloca.h.
+    target_compile_definitions(pthreadpool PRIVATE PTHREADPOOL_USE_PTHREADS=1)
+    file(CONFIGURE OUTPUT "${keel_deps}/mingw/alloca.h" CONTENT "#include <malloc.h>\n")
+    target_include_directories(pthreadpool PRIVATE "${keel_deps}/mingw")
+    target_compile_options(cpuinfo PRIVATE -UNOMINMAX) # XNNPACK hides a macro that cpuinfo uses.
+  endif()
 
   if(KEEL_XNNPACK STREQUAL "")
     keel_join_xnnpack_microkernels()

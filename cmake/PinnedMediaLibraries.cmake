@@ -4,10 +4,14 @@ keel_fetch_pinned(stb
   POOL libs/libstb/libstb_0.0~git20241109.5c20573+ds.orig.tar.xz
   SHA256 a3a5820445a7dd063516bb542a5cd54ced8efc9c5a30bfbaae1bab6dec2c1a74
   GIT https://github.com/nothings/stb.git REVISION 5c20573)
-file(COPY "${stb_SOURCE_DIR}/stb_image.h" DESTINATION "${keel_deps}/stb/stb")
-file(CONFIGURE OUTPUT "${keel_deps}/stb/stb_image.c" CONTENT "#include <stb/stb_image.h>\n")
-keel_compile_pinned(media stb "${keel_deps}/stb" stb_image.c)
-target_compile_definitions(keel_pinned_stb PRIVATE STB_IMAGE_IMPLEMENTATION STBI_ONLY_PNG STBI_ONLY_BMP)
+set(stb_headers stb_easy_font.h stb_image.h stb_image_write.h)
+list(TRANSFORM stb_headers PREPEND "${stb_SOURCE_DIR}/")
+file(COPY ${stb_headers} DESTINATION "${keel_deps}/stb/stb")
+file(CONFIGURE OUTPUT "${keel_deps}/stb/stb.c"
+     CONTENT "#include <stb/stb_image.h>\n#include <stb/stb_image_write.h>\n")
+keel_compile_pinned(media stb "${keel_deps}/stb" stb.c)
+target_compile_definitions(keel_pinned_stb PRIVATE
+  STB_IMAGE_IMPLEMENTATION STB_IMAGE_WRITE_IMPLEMENTATION)
 
 keel_fetch_pinned(exif
   POOL libe/libexif/libexif_0.6.25.orig.tar.gz
@@ -49,6 +53,7 @@ set(turbojpeg_archive "${keel_deps}/turbojpeg/libturbojpeg.a")
 ExternalProject_Add(keel_pinned_turbojpeg
   SOURCE_DIR "${turbojpeg_SOURCE_DIR}" BINARY_DIR "${keel_deps}/turbojpeg"
   CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DENABLE_SHARED=OFF -DWITH_SIMD=OFF
+             "-DCMAKE_INSTALL_PREFIX=${keel_deps}/turbojpeg"
              -DCMAKE_POSITION_INDEPENDENT_CODE=ON "-DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE}"
              "-DKEEL_ZIG_TARGET=${KEEL_ZIG_TARGET}" "-DKEEL_ZIG_TOOLS=${KEEL_ZIG_TOOLS}"
              "-DCMAKE_C_COMPILER=${CMAKE_C_COMPILER}" --no-warn-unused-cli

@@ -15,6 +15,8 @@ keel_fetch_pinned(fmt
   SHA256 7000f214d2628f04174822f8048c573f1608194408d7931121595a03f1c18a17
   GIT https://github.com/fmtlib/fmt.git REVISION 10.1.1)
 keel_compile_pinned(fmt fmt "${fmt_SOURCE_DIR}/include" ../src/format.cc)
+# Clang 20 and later refuse this version's checks of format strings. Other builds make them.
+target_compile_definitions(keel_pinned_fmt PUBLIC FMT_CONSTEVAL=)
 if(NOT KEEL_BUILD_CLI)
   return()
 endif()

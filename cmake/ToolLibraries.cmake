@@ -1,5 +1,5 @@
 # The libraries of src/tools and the program, none of which is inside libkeel. Each is a target
-# keel_NAME: the system's, or for a cross build one from pinned source.
+# keel_NAME: the system's, or one from pinned source.
 foreach(name fmt cli11 csv json media minizip utf8proc)
   add_library(keel_${name} INTERFACE)
 endforeach()
@@ -27,8 +27,9 @@ function(keel_use_system_libraries)
   endif()
 endfunction()
 
-if(CMAKE_CROSSCOMPILING)
-  include(${CMAKE_CURRENT_LIST_DIR}/PinnedToolLibraries.cmake)
-else()
+option(KEEL_SYSTEM_LIBRARIES "Let the program use the system's libraries, unless it is for another" ON)
+if(KEEL_SYSTEM_LIBRARIES AND NOT CMAKE_CROSSCOMPILING)
   keel_use_system_libraries()
+else()
+  include(${CMAKE_CURRENT_LIST_DIR}/PinnedToolLibraries.cmake)
 endif()

@@ -29,13 +29,49 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# Makes the Python environment of the tests, outside the checkout.
-install_python() {
-  cmp -s scripts/requirements.txt "$venv/requirements.txt" && return
-  say "Installing the Python packages of scripts/requirements.txt"
-  [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
-  "$venv/bin/pip" install -q -r scripts/requirements.txt >&2
-  cp scripts/requirements.txt "$venv/requirements.txt"
+# install_environment FOLDER REQUIREMENTS: makes a Python environment, outside the checkout.
+install_environment() {
+  cmp -s "$2" "$1/requirements.txt" && return
+  say "Installing the Python packages of $2"
+  [[ -x $1/bin/pip ]] || python3 -m venv "$1"
+  "$1/bin/pip" install -q -r "$2" >&2
+  cp "$2" "$1/requirements.txt"
+}
+
+install_python() { install_environment "$venv" scripts/requirements.txt; }
+
+# install_from_conda FOLDER PACKAGE...
+install_from_conda() {
+  [[ ! -d $1/conda-meta ]] || return 0
+  command -v micromamba >/dev/null || { say "This needs micromamba, for ${*:2}."; return 1; }
+  micromamba create -q -y -p "$1" -c conda-forge "${@:2}" >&2
+}
+
+# unpack_from_debian FOLDER RELEASE ARCHITECTURE PACKAGE...: without installing them, or what they
+# depend on.
+unpack_from_debian() {
+  [[ ! -d $1 ]] || return 0
+  local state=$1.apt package mirror
+  say "Fetching ${*:4} of Debian $2"
+  rm -rf "$state"
+  mkdir -p "$state"/{lists/partial,archives/partial,root}
+  touch "$state/status"
+  # shellcheck disable=SC2016 # apt expands it.
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+  echo "deb [arch=$3] $mirror $2 main" >"$state/sources.list"
+  local apt=(apt-get -qq -o APT::Architecture="$3" -o APT::Architectures="$3"
+    -o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=-
+    -o Dir::State::Lists="$state/lists" -o Dir::State::status="$state/status"
+    -o Dir::Cache="$state" -o APT::Sandbox::User="$(id -un)" -o Debug::NoLocking=1)
+  "${apt[@]}" update
+  # Of several versions of a kernel, the last is the newest.
+  for package in "${@:4}"; do
+    package=$(apt-cache "${apt[@]:2}" search --names-only "^$package\$" | sort -V | sed -n '$s/ .*//p')
+    (cd "$state" && "${apt[@]}" download "$package")
+  done
+  for package in "$state"/*.deb; do dpkg-deb -x "$package" "$state/root"; done
+  mv "$state/root" "$1"
+  rm -rf "$state"
 }
 
 # build PRESET [CMAKE_OPTION...]

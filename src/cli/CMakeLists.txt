@@ -11,6 +11,6 @@ if(WIN32)
   enable_language(RC)
   target_sources(keel_cli PRIVATE windows/keel.rc)
 endif()
-if(KEEL_STATIC_PROGRAM)
+if(KEEL_STATIC_PROGRAM AND NOT APPLE) # There every program needs the system's libraries.
   target_link_options(keel_cli PRIVATE -static LINKER:--gc-sections)
 endif()

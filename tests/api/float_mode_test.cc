@@ -1,12 +1,12 @@
 // No entry point depends on the caller's floating-point mode, traps under it, or changes it.
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cfenv>
 #include <filesystem>
 #include <vector>
 
+#include "base/platform/file.h"
 #include "keel/fallback.hpp"
 #include "keel/keel.hpp"
 
@@ -63,7 +63,7 @@ std::vector<float> use_everything(int32_t threads) {
   runner.reset();
   expect_kept("reset");
 
-  const std::string folder = testing::TempDir() + "keel-float-mode-" + std::to_string(getpid());
+  const std::string folder = platform::make_temporary_folder("keel-float-mode-").value_or("");
   {
     const keel_accelerator failing{
         .compile = [](void*) { return KEEL_UNSUPPORTED; },

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.corpus import ROOT
+from support.packages import declared_functions
 
 
 def test_it_exports_exactly_what_the_headers_declare(build_dir):
@@ -13,10 +13,7 @@ def test_it_exports_exactly_what_the_headers_declare(build_dir):
         ["nm", "-D", "--defined-only", "--format=just-symbols", build_dir / "lib" / "libkeel.so"],
         text=True,
     )
-    headers = "".join(path.read_text() for path in (ROOT / "include" / "keel").glob("*.h"))
-    assert set(listing.split()) == set(
-        re.findall(r"^KEEL_API[^;(]*?(keel_\w+)\(", headers, re.MULTILINE)
-    )
+    assert set(listing.split()) == declared_functions()
 
 
 # In the C library of Android (API level 28) and in Apple's. Look a function up before adding it.

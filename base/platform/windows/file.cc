@@ -9,6 +9,10 @@
 #include "base/platform/path.h"
 #include "base/platform/windows/win32.h"
 
+// The C library has it, but MinGW's headers do not.
+extern "C" _invalid_parameter_handler _set_thread_local_invalid_parameter_handler(
+    _invalid_parameter_handler handler);
+
 namespace keel::platform {
 namespace {
 

@@ -1,4 +1,8 @@
 # The package `keel`, laid out in the build folder so that it can be imported from there.
+if(KEEL_WHEEL_PYTHONS)
+  include(PortableModules.cmake)
+  return()
+endif()
 set(environment_python "${KEEL_CACHE_DIR}/venv/bin/python")
 if(KEEL_BUILD_PYTHON STREQUAL "AUTO" AND (CMAKE_CROSSCOMPILING OR NOT EXISTS "${environment_python}"))
   return()
@@ -17,6 +21,7 @@ nanobind_add_module(keel_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN keel ${
 target_include_directories(keel_python PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(keel_python PRIVATE keel)
 set_target_properties(keel_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${package}")
+set_property(GLOBAL PROPERTY KEEL_PYTHON_MODULES keel_python)
 
 set(package_sources "${CMAKE_CURRENT_SOURCE_DIR}/keel")
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE "${package_sources}"

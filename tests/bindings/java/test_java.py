@@ -74,7 +74,7 @@ def java(build_dir, tmp_path_factory):
         (folder / f"{make.__name__}.tflite").write_bytes(make())
     shutil.copy(ROOT / "tests" / "data" / "bad-models" / "endless_while.tflite", folder)
     path = ["-cp", os.pathsep.join(map(str, [build_dir / "java" / "keel.jar", JUNIT, folder]))]
-    sources = sorted(HERE.glob("*.java"))
+    sources = [*sorted(HERE.rglob("*.java")), ROOT / "examples" / "android" / "LiteRtGpu.java"]
     subprocess.run(
         ["javac", "-Xlint:all,-path", "-Werror", *path, "-d", folder, *sources], check=True
     )
