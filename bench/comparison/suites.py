@@ -144,6 +144,12 @@ def reduced_precision() -> list[Benchmark]:
     ]
 
 
+def written(name: str, folder: Path, *, is_float: bool) -> Benchmark:
+    """A model that lies in `folder` with its inputs and its right outputs."""
+    limit = _FLOAT_ERROR if is_float else _QUANTIZED_ERROR
+    return Benchmark(name, "other", folder, _against_stored(folder, limit))
+
+
 @dataclass(frozen=True)
 class StressGraph:
     kind: str

@@ -33,8 +33,14 @@ struct Group {
   std::vector<ValueId> whole_inputs;  // Those that are not broadcast.
 };
 
-// Alone, these only convert, and belong with the quantized kernels around them.
-bool is_worth_a_region_alone(Op op) { return op != Op::QUANTIZE && op != Op::DEQUANTIZE; }
+// Alone, conversions and sums of like bytes belong with the quantized kernels around them.
+bool is_worth_a_region_alone(const NodeView& node) {
+  const Value& output = node.output();
+  const bool adds_bytes = node.op() == Op::ADD && element_bytes(output.type) == 1 &&
+                          node.input(0).elements() == node.input(1).elements() &&
+                          node.input(0).elements() == output.elements();
+  return node.op() != Op::QUANTIZE && node.op() != Op::DEQUANTIZE && !adds_bytes;
+}
 
 class Fusion {
  public:
@@ -184,7 +190,7 @@ class Fusion {
     const std::vector<uint32_t>& members = groups_[id].members;
     Node& last = graph_.nodes[members.back()];
     order_.push_back(members.back());
-    const bool is_region = members.size() > 1 || is_worth_a_region_alone(last.op);
+    const bool is_region = members.size() > 1 || is_worth_a_region_alone({graph_, last});
     for (size_t i = 0; is_region && i < members.size(); ++i) {
       const Node& node = graph_.nodes[members[i]];
       builder_.add(node, unread_[index_of(node.outputs[0])] != 0);

@@ -30,7 +30,7 @@ std::vector<uint32_t> FunctionFinder::follow(ValueId argument) const {
              (id != ValueId::kNone && is_scalar_constant(graph_[id]));
     };
     if (node.op == Op::REMOVED || !std::ranges::all_of(node.inputs, is_at_hand) ||
-        region_weight({graph_, node}) == 0) {
+        region_weight({graph_, node}) == 0 || is_quantized_arithmetic({graph_, node})) {
       break;
     }
     taken.push_back(waiting.extract(waiting.begin()).value());

@@ -72,7 +72,7 @@ RegionBuilder::RegionBuilder(const Graph& graph)
 
 void RegionBuilder::add(const Node& node, bool is_output) {
   const ValueId id = node.outputs[0];
-  const Lane result = clamp(lower({graph_, node}), node.activation);
+  const Lane result = lower({graph_, node});
   if (is_output) write(id, result);
   name_ = computed_.empty() ? op_name(node.op) : "elementwise";
   lanes_[index_of(id)] = result;
@@ -156,6 +156,10 @@ RegionBuilder::Lane RegionBuilder::read(const Node& node, size_t input) {
   instructions_.back().type = storage_type(value.type);
   instructions_.back().index = static_cast<uint16_t>(inputs_.size());
   if (value.type == DType::kBool) lane = emit(Operation::kIntegerLess, bits(0), lane);
+  if (is_held_in_steps(value)) {
+    lane = emit(Operation::kToFloat,
+                emit(Operation::kIntegerSubtract, lane, bits(value.zero_point())));
+  }
   inputs_.push_back({id, axes, lane});
   return lane;
 }
@@ -163,6 +167,10 @@ RegionBuilder::Lane RegionBuilder::read(const Node& node, size_t input) {
 void RegionBuilder::write(ValueId id, Lane lane) {
   const DType type = graph_[id].type;
   if (type == DType::kBool) lane = emit(Operation::kAnd, lane, bits(1));
+  if (is_held_in_steps(graph_[id])) {
+    const Lane zero_point = number(static_cast<float>(graph_[id].zero_point()));
+    lane = emit(Operation::kToInteger, emit(Operation::kAdd, lane, zero_point));
+  }
   emit(Operation::kStore, lane);
   instructions_.back().type = storage_type(type);
   instructions_.back().index = static_cast<uint16_t>(node_.outputs.size());

@@ -14,6 +14,19 @@ namespace keel::core {
 // What a node would add to the size of a region, or 0 if it can be part of none.
 int region_weight(const NodeView& node);
 
+// Whether it is a binary operator on quantized tensors that a region can hold. Its result is then
+// rounded to the output's steps, even if nothing stores it, and equals the reference kernel's.
+bool is_quantized_arithmetic(const NodeView& node);
+
+// Whether a region's lanes hold the value as floats that count steps from its zero point.
+inline bool is_held_in_steps(const Value& value) {
+  return kQuantizedTypes.contains(value.type) && value.is_per_tensor();
+}
+
+inline float steps_of_scalar(const Value& value) {
+  return static_cast<float>(load_integer(value.type, value.data, 0) - value.zero_point());
+}
+
 // A constant that a region holds itself, and does not take as an input.
 inline bool is_scalar_constant(const Value& value) {
   return value.is_constant() && value.elements() == 1;
@@ -51,13 +64,16 @@ class RegionBuilder {
   Lane leak(Lane x, Lane slope);
   Lane clamp(Lane x, Clamp bounds);
   Lane read(const Node& node, size_t input);
+  Lane read_real(const NodeView& node, size_t input);
   void write(ValueId id, Lane lane);
 
   Lane lower(const NodeView& node);
+  Lane lower_unclamped(const NodeView& node);
   Lane lower_unary(const NodeView& node, Lane x);
   Lane lower_binary(const NodeView& node, Lane a, Lane b);
   Lane lower_cast(DType from, DType to, Lane x);
-  Lane lower_quantize(const Value& output, Lane x);
+  Lane steps_of_any(Lane x, float scale);
+  Lane steps_of_finite(Lane x, float scale);
   Attributes share_attributes();
 
   const Graph& graph_;

@@ -1,5 +1,6 @@
 // Which operators a region can hold, and the instructions for each.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "src/jit/region_builder.h"
@@ -18,10 +19,6 @@ constexpr TypeSet kLaneTypes = kLaneIntegers | TypeSet{DType::kFloat32, DType::k
 bool is_plain(const Value& value) {
   return value.type == DType::kFloat32 ||
          (kLaneTypes.contains(value.type) && !value.is_quantized());
-}
-
-bool is_quantized(const Value& value) {
-  return kQuantizedTypes.contains(value.type) && value.is_per_tensor();
 }
 
 bool inputs_are(const NodeView& node, DType type, size_t first = 0) {
@@ -56,6 +53,7 @@ bool can_cast(const Value& from, const Value& to) {
 }
 
 int weight_of(const NodeView& node) {
+  if (is_quantized_arithmetic(node)) return 8;
   const auto when = [](bool holds, int weight) { return holds ? weight : 0; };
   switch (node.op()) {
     using enum Op;
@@ -104,9 +102,10 @@ int weight_of(const NodeView& node) {
     case SELECT:
     case SELECT_V2: return when(can_select(node), 1);
     case CAST: return when(can_cast(node.input(0), node.output()), 2);
-    case QUANTIZE: return when(inputs_are(node, DType::kFloat32) && is_quantized(node.output()), 8);
+    case QUANTIZE:
+      return when(inputs_are(node, DType::kFloat32) && is_held_in_steps(node.output()), 8);
     case DEQUANTIZE:
-      return when(is_quantized(node.input(0)) && node.output().type == DType::kFloat32, 3);
+      return when(is_held_in_steps(node.input(0)) && node.output().type == DType::kFloat32, 3);
     default: return 0;
   }
 }
@@ -117,13 +116,44 @@ Clamp range_of(DType type) {
   return type == DType::kInt8 ? Clamp{INT8_MIN, INT8_MAX} : Clamp{0, UINT8_MAX};
 }
 
+// The range of a quantized output within its activation, from its zero point.
+Clamp bounds_in_steps(const NodeView& node) {
+  const Value& output = node.output();
+  const Clamp stored = range_of(output.type);
+  const auto zero_point = static_cast<float>(output.zero_point());
+  const Clamp all{stored.min - zero_point, stored.max - zero_point};
+  const auto steps = [&](float real) {
+    return std::clamp(std::nearbyint(real / output.scale()), all.min, all.max);
+  };
+  const Clamp real = node.activation();
+  return real.is_identity() ? all : Clamp{steps(real.min), steps(real.max)};
+}
+
 }  // namespace
+
+bool is_quantized_arithmetic(const NodeView& node) {
+  // With such scales nothing overflows, so only a division can give NaN.
+  const auto is_moderate = [](const Value& value) {
+    return is_held_in_steps(value) && value.scale() >= 0x1p-40F && value.scale() <= 0x1p16F;
+  };
+  switch (node.op()) {
+    using enum Op;
+    case ADD:
+    case DIV:
+    case MUL:
+    case PRELU:
+    case SQUARED_DIFFERENCE:
+    case SUB:
+      return is_moderate(node.input(0)) && is_moderate(node.input(1)) && is_moderate(node.output());
+    default: return false;
+  }
+}
 
 int region_weight(const NodeView& node) {
   const int weight = weight_of(node);
   if (weight == 0 || node.output().elements() == 0) return 0;
   if (node.activation().is_identity()) return weight;
-  return node.output().type == DType::kFloat32 ? weight + 2 : 0;
+  return node.output().type == DType::kFloat32 || is_quantized_arithmetic(node) ? weight + 2 : 0;
 }
 
 RegionBuilder::Lane RegionBuilder::invert(Lane mask) { return emit(kXor, mask, bits(UINT32_MAX)); }
@@ -142,6 +172,26 @@ RegionBuilder::Lane RegionBuilder::clamp(Lane x, Clamp bounds) {
 }
 
 RegionBuilder::Lane RegionBuilder::lower(const NodeView& node) {
+  if (!is_quantized_arithmetic(node)) return clamp(lower_unclamped(node), node.activation());
+  const Lane first = read_real(node, 0);
+  const Lane result = lower_binary(node, first, read_real(node, 1));
+  const float scale = node.output().scale();
+  const Lane steps =
+      node.op() == Op::DIV ? steps_of_any(result, scale) : steps_of_finite(result, scale);
+  return clamp(steps, bounds_in_steps(node));
+}
+
+// A product would be contracted with a sum that follows, and so round unlike the reference kernel.
+RegionBuilder::Lane RegionBuilder::read_real(const NodeView& node, size_t input) {
+  const Value& value = node.input(input);
+  if (is_scalar_constant(value)) return number(steps_of_scalar(value) * value.scale());
+  const Lane steps = read(node.node(), input);
+  const Lane scale = number(value.scale());
+  return emit(kMultiplyAdd, steps, scale, number(0));
+}
+
+RegionBuilder::Lane RegionBuilder::lower_unclamped(const NodeView& node) {
+  if (node.op() == Op::DEQUANTIZE) return read_real(node, 0);
   Lane first = read(node.node(), 0);
   if (node.op() == Op::ADD_N) {
     for (size_t i = 1; i < node.input_count(); ++i) first = emit(kAdd, first, read(node.node(), i));
@@ -187,13 +237,7 @@ RegionBuilder::Lane RegionBuilder::lower_unary(const NodeView& node, Lane x) {
     case COS: return emit(kCosine, x);
     case LOGICAL_NOT: return invert(x);
     case CAST: return lower_cast(node.input(0).type, node.output().type, x);
-    case QUANTIZE: return lower_quantize(node.output(), x);
-    case DEQUANTIZE: {
-      const Value& input = node.input(0);
-      const Lane steps = emit(kIntegerSubtract, x, bits(input.zero_point()));
-      const Lane real = emit(kToFloat, steps);
-      return emit(kMultiply, real, number(input.scale()));
-    }
+    case QUANTIZE: return clamp(steps_of_any(x, node.output().scale()), bounds_in_steps(node));
     default: fail(KEEL_INTERNAL_ERROR, "a region cannot hold ", op_name(node.op()));
   }
 }
@@ -245,11 +289,17 @@ RegionBuilder::Lane RegionBuilder::lower_cast(DType from, DType to, Lane x) {
 }
 
 // As Requantizer does it: ties go to even, and NaN to the zero point.
-RegionBuilder::Lane RegionBuilder::lower_quantize(const Value& output, Lane x) {
-  const Lane steps = emit(kRound, emit(kDivide, x, number(output.scale())));
-  const Lane ordered = zero_if_nan(steps);
-  const Lane stored = emit(kAdd, ordered, number(static_cast<float>(output.zero_point())));
-  return emit(kToInteger, clamp(stored, range_of(output.type)));
+RegionBuilder::Lane RegionBuilder::steps_of_any(Lane x, float scale) {
+  return zero_if_nan(emit(kRound, emit(kDivide, x, number(scale))));
+}
+
+// With fused multiply-adds, a quotient that is corrected by its remainder equals that of a
+// division.
+RegionBuilder::Lane RegionBuilder::steps_of_finite(Lane x, float scale) {
+  const Lane reciprocal = number(1 / scale);
+  const Lane estimate = emit(kMultiply, x, reciprocal);
+  const Lane remainder = emit(kMultiplyAdd, estimate, number(-scale), x);
+  return emit(kRound, emit(kMultiplyAdd, remainder, reciprocal, estimate));
 }
 
 }  // namespace keel::core

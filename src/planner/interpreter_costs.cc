@@ -48,6 +48,10 @@ bool cannot_generate(const Optimizations& optimizations) {
 
 }  // namespace
 
+bool generates_code(const Optimizations& optimizations) {
+  return optimizations.enabled("jit") && !cannot_generate(optimizations);
+}
+
 bool xnnpack_beats_interpreter(const NodeView& node, const Target& target,
                                const Optimizations& optimizations) {
   const Value& output = node.output();

@@ -13,4 +13,7 @@ namespace keel::core {
 bool xnnpack_beats_interpreter(const NodeView& node, const Target& target,
                                const Optimizations& optimizations);
 
+// Whether regions will run as generated code.
+bool generates_code(const Optimizations& optimizations);
+
 }  // namespace keel::core

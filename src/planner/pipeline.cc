@@ -5,6 +5,7 @@
 
 #include "base/trace.h"
 #include "src/jit/elementwise_fusion.h"
+#include "src/jit/region_builder.h"
 #include "src/kernels/attention/attention_fusion.h"
 #include "src/kernels/attention/moments_fusion.h"
 #include "src/kernels/attention/rms_norm.h"
@@ -14,6 +15,7 @@
 #include "src/kernels/f32/late_resize.h"
 #include "src/kernels/f32/layer_fusion.h"
 #include "src/kernels/f32/weight_quantization.h"
+#include "src/kernels/movement/joined_slices.h"
 #include "src/kernels/quantized/byte_tables.h"
 #include "src/kernels/quantized/quantized_blocks.h"
 #include "src/kernels/quantized/shared_quantization.h"
@@ -29,9 +31,13 @@
 #include "subgraph_builder/passes/dilation_fusion.h"
 #include "subgraph_builder/passes/padding_fusion.h"
 #include "subgraph_builder/passes/product_batching.h"
+#include "subgraph_builder/passes/regrouping.h"
+#include "subgraph_builder/passes/subpixel_convolutions.h"
 #include "subgraph_builder/passes/transpose_bias.h"
+#include "subgraph_builder/passes/transpose_sinking.h"
 #include "subgraph_builder/passes/transposes.h"
 #include "subgraph_builder/passes/views.h"
+#include "subgraph_builder/passes/volume_convolutions.h"
 #include "subgraph_builder/rows/unread_rows.h"
 #include "subgraph_builder/xnnpack/support.h"
 
@@ -56,6 +62,7 @@ struct Pass {
 constexpr Pass kPipeline[] = {
     {"custom-attention", expand_custom_attention},
     {"unread-rows", skip_unread_rows},
+    {"transpose-sinking", sink_transposes},
     {"transposes", fold_transposes},
     {"constant-products", lower_constant_products},
     {"views", make_views},
@@ -67,6 +74,9 @@ constexpr Pass kPipeline[] = {
     {"padding-fusion", fuse_padding},
     {"product-batching", batch_products},
     {"float-depthwise", dequantize_depthwise_weights},
+    {"subpixel-convolutions", make_subpixel_convolutions, OperatorKind::kFloatLayer},
+    {"volume-convolutions", flatten_volume_convolutions},
+    {"regrouping", regroup_convolutions, OperatorKind::kFloatLayer},
     {"weight-quantization", quantize_weights},
     // Fusions of whole patterns go here, before elementwise regions take their pieces.
     {"attention", fuse_cached_attention, OperatorKind::kCachedAttention},
@@ -81,6 +91,7 @@ constexpr Pass kPipeline[] = {
     {"shared-quantization", share_quantization, OperatorKind::kIntegerGemm, Asked::kForEachNode},
     {"tied-embeddings", tie_embeddings, OperatorKind::kIntegerGemm, Asked::kForEachNode},
     {"dead-code", remove_dead_nodes},
+    {"joined-slices", join_slices, OperatorKind::kCopy},
     {"byte-tables", tabulate_byte_functions, OperatorKind::kByteTable, Asked::kForEachNode},
     {"elementwise-fusion", fuse_elementwise, OperatorKind::kElementwise, Asked::kForEachRegion},
 };
@@ -99,6 +110,12 @@ void optimize(Graph& graph, const Target& target, const Optimizations& optimizat
         !is_preferred && pass.asked == Asked::kForEachRegion ? find_regions_around_refusals(graph)
                                                              : std::vector<bool>();
     const auto prefers_keel = [&](const NodeView& node) -> bool {
+      if (pass.fuses == OperatorKind::kElementwise && is_quantized_arithmetic(node)) {
+        // The interpreter would take a pass over its tile for each of a dozen instructions.
+        return optimizations.enabled("quantized-regions") &&
+               policy.decide(OperatorKind::kQuantizedRegion).prefers_keel &&
+               generates_code(optimizations);
+      }
       if (pass.fuses == OperatorKind::kElementwise &&
           xnnpack_beats_interpreter(node, target, optimizations)) {
         return xnnpack_objection(node) != nullptr;

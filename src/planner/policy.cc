@@ -22,6 +22,8 @@ constexpr uint32_t set_of(std::initializer_list<OperatorKind> kinds) {
   return set;
 }
 constexpr uint32_t kEveryKind = ~uint32_t{0};
+// Quantized regions have not been modelled. They hold four elements in a vector, and XNNPACK eight.
+constexpr uint32_t kArmKinds = kEveryKind & ~set_of({kQuantizedRegion});
 
 // Why Keel's kernels get these kinds on this class of target.
 struct Evidence {
@@ -39,9 +41,9 @@ constexpr Evidence kEvidence[] = {
      "Keel's kernel measured faster with AVX2, on Zen 3"},
     {TargetClass::kAvx512Vnni, kEveryKind,
      "whole models measured faster on Keel's kernels with AVX-512, on Ice Lake and Zen 4"},
-    {TargetClass::kNeonDot, kEveryKind, "Keel's kernel is faster by modelled Cortex-A76 cycles"},
-    {TargetClass::kNeonI8mm, kEveryKind, "Keel's kernel is faster by modelled Neoverse N2 cycles"},
-    {TargetClass::kSme, kEveryKind, "Keel's kernel executes fewer instructions with SME, emulated"},
+    {TargetClass::kNeonDot, kArmKinds, "Keel's kernel is faster by modelled Cortex-A76 cycles"},
+    {TargetClass::kNeonI8mm, kArmKinds, "Keel's kernel is faster by modelled Neoverse N2 cycles"},
+    {TargetClass::kSme, kArmKinds, "Keel's kernel executes fewer instructions with SME, emulated"},
 };
 
 TargetClass class_of(const Target& target) {
@@ -63,14 +65,28 @@ bool has_avx2_kernels(TargetClass target_class) {
          target_class == TargetClass::kAvx512Vnni;
 }
 
-bool has_short_rows(const NodeView& node) {
+// The length of the rows that a softmax normalizes or a reduction sums, if they are many.
+std::optional<int64_t> row_length(const NodeView& node) {
+  const Value& input = node.input(0);
   if (node.op() == Op::SOFTMAX) {
-    const Value& input = node.input(0);
-    return input.rank() > 0 && input.shape.back() <= kLongestShortRow && input.elements() >= 256;
+    return input.rank() > 0 && input.elements() >= 256 ? std::optional(input.shape.back())
+                                                       : std::nullopt;
   }
-  const ReductionLoop loop(node.input(0).shape, reduced_axes(node));
-  return loop.width() == 1 && loop.slab_count() == 1 && loop.length() <= 8 &&
-         node.output().elements() >= 256;
+  const ReductionLoop loop(input.shape, reduced_axes(node));
+  return loop.width() == 1 && loop.slab_count() == 1 && node.output().elements() >= 64
+             ? std::optional(loop.length())
+             : std::nullopt;
+}
+
+bool has_short_rows(const NodeView& node) {
+  const std::optional<int64_t> length = row_length(node);
+  return length && *length <= (node.op() == Op::SOFTMAX ? kLongestBatchedRow : 1024);
+}
+
+// Only these have been modelled on Arm too.
+bool has_very_short_rows(const NodeView& node) {
+  if (node.op() == Op::SOFTMAX) return row_length(node) <= kLongestShortRow;
+  return row_length(node) <= 8 && node.output().elements() >= 256;
 }
 
 // XNNPACK is as fast where single elements change places in tiles that fill its vectors.
@@ -169,6 +185,9 @@ const char* find_exception(TargetClass target_class, OperatorKind kind, const No
     const bool holds =
         kind == kIntegerGemm ? has_too_few_channels(node) : layer && suits_xnnpack(*layer);
     return holds ? "XNNPACK measured faster on such shapes with AVX2, on Zen 3" : nullptr;
+  }
+  if (kind == kShortRows && !has_very_short_rows(node)) {
+    return "XNNPACK is the default, and Keel's kernel has beaten it on such rows only on x86";
   }
   return target_class != TargetClass::kSse && layer && is_shrinking_resize(*layer)
              ? "XNNPACK is faster on such shapes by modelled Cortex-A76 cycles"

@@ -21,8 +21,9 @@ enum class OperatorKind : uint8_t {
   kIntegerDepthwise,   // 8-bit DEPTHWISE_CONV_2D.
   kIntegerArithmetic,  // 8-bit additions, means, average pools and resizes.
   kByteTable,          // 8-bit elementwise operators and their chains, as one look-up.
+  kQuantizedRegion,    // 8-bit and 16-bit arithmetic in generated code.
   kCopy,               // Padding, joining, and transpositions of rows or of few channels.
-  kShortRows,          // SOFTMAX, SUM and MEAN over a few elements.
+  kShortRows,          // SOFTMAX, SUM and MEAN over many short rows.
 };
 
 // Targets on which the two compare alike, because each side runs the same instructions on all.

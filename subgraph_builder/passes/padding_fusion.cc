@@ -1,10 +1,13 @@
 #include "subgraph_builder/passes/padding_fusion.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "subgraph_builder/graph/use_def.h"
 #include "subgraph_builder/ops/convolution.h"
 #include "subgraph_builder/ops/layout.h"
+#include "subgraph_builder/ops/view.h"
+#include "subgraph_builder/passes/sequence_images.h"
 
 namespace keel::core {
 namespace {
@@ -20,6 +23,30 @@ void widen(WindowAxis& axis, const Paddings& paddings, size_t dimension) {
   axis.extra_after += paddings.after[dimension];
 }
 
+// A one-dimensional convolution reads its PAD through a view.
+void fuse_into_sequence(Graph& graph, const UseDef& uses, Node& pad) {
+  const uint32_t next = uses.sole_consumer(pad.outputs[0]);
+  if (next == UseDef::kNoNode || graph.nodes[next].op != Op::VIEW) return;
+  Node& view = graph.nodes[next];
+  const ValueId image = view.outputs[0];
+  const uint32_t reader = uses.sole_consumer(image);
+  const Value& input = graph[pad.inputs[0]];
+  const Value& padded = graph[pad.outputs[0]];
+  const std::optional<size_t> axis = sequence_axis(padded, graph[image]);
+  if (!axis || reader == UseDef::kNoNode || !is_input_of_convolution(graph.nodes[reader], image) ||
+      input.elements() == 0 || !same_encoding(input, padded) || input.shape[0] != padded.shape[0] ||
+      input.shape[2] != padded.shape[2]) {
+    return;
+  }
+  Node& conv = graph.nodes[reader];
+  ConvAttributes attributes = conv.attributes.get<ConvAttributes>();
+  widen(*axis == 1 ? attributes.height : attributes.width, paddings_of({graph, pad}), 1);
+  conv.attributes = attributes;
+  conv.inputs[0] = graph.add(as_image(input, *axis));
+  view = make_view(pad.inputs[0], conv.inputs[0]);
+  absorb(conv, pad);
+}
+
 }  // namespace
 
 void fuse_padding(Graph& graph, const PassContext& /*context*/) {
@@ -29,6 +56,10 @@ void fuse_padding(Graph& graph, const PassContext& /*context*/) {
   for (Node& pad : graph.nodes) {
     if (pad.op != Op::PAD) continue;
     const NodeView view(graph, pad);
+    if (view.input(0).rank() == 3) {
+      fuse_into_sequence(graph, uses, pad);
+      continue;
+    }
     const ValueId padded = pad.outputs[0];
     const auto readers = uses.consumers(padded);
     if (view.input(0).rank() != 4 || view.input(0).elements() == 0 || uses.is_output(padded) ||

@@ -26,11 +26,16 @@ float intersection_over_union(const Box& first, const Box& second) {
 
 // Compares a candidate with the boxes chosen since it was last looked at.
 bool survives(BoxCandidate& candidate, const Box& box, std::span<const ChosenBox> chosen,
-              const SuppressionRule& rule) {
+              const SuppressionRule& rule, const BulkComparison& bulk) {
+  if (bulk.measure != nullptr) {
+    bulk.measure(with_ordered_corners(box), bulk.corners, candidate.compared, std::ssize(chosen),
+                 bulk.overlaps);
+  }
   for (auto i = static_cast<int32_t>(chosen.size()) - 1; i >= candidate.compared; --i) {
-    const float overlap = intersection_over_union(box, chosen[i].box);
+    const float overlap =
+        bulk.measure != nullptr ? bulk.overlaps[i] : intersection_over_union(box, chosen[i].box);
     if (overlap >= rule.overlap_threshold) return false;
-    if (rule.sigma > 0) {
+    if (rule.sigma > 0 && overlap != 0) {
       candidate.score *= std::exp(-0.5F / rule.sigma * overlap * overlap);
       if (!(candidate.score > rule.score_floor)) return false;
     }
@@ -44,7 +49,7 @@ bool survives(BoxCandidate& candidate, const Box& box, std::span<const ChosenBox
 std::span<ChosenBox> select_boxes(std::span<BoxCandidate> candidates,
                                   FunctionRef<Box(int32_t index)> box_of,
                                   const SuppressionRule& rule, std::span<ChosenBox> chosen,
-                                  const Interrupt& interrupt) {
+                                  const Interrupt& interrupt, const BulkComparison& bulk) {
   // A heap, because few candidates are ever reached.
   const auto lower = [](const BoxCandidate& a, const BoxCandidate& b) {
     return BoxCandidate::ranks_higher(b, a);
@@ -58,8 +63,11 @@ std::span<ChosenBox> select_boxes(std::span<BoxCandidate> candidates,
     BoxCandidate& best = *--end;
     const float score = best.score;
     const Box box = box_of(best.index);
-    if (!survives(best, box, chosen.first(count), rule)) continue;
+    if (!survives(best, box, chosen.first(count), rule, bulk)) continue;
     if (best.score == score) {
+      for (size_t i = 0; bulk.measure != nullptr && i < box.size(); ++i) {
+        bulk.corners[i][count] = with_ordered_corners(box)[i];
+      }
       chosen[count++] = {box, best};
     } else {
       std::push_heap(candidates.begin(), ++end, lower);

@@ -44,10 +44,14 @@ class ImageRun {
   void produce(size_t index, IndexRange rows, T* output) {
     const Link<T>& link = links_[index];
     const Layer& layer = link.layer;
-    const ImageRows<T> input = gather_input(index, rows);
-    EpilogueOf<T> epilogue(operand(layer.bias));
     const int64_t first_pixel =
         (image_ * layer.geometry.height.output + rows.begin) * layer.geometry.width.output;
+    if (layer.kind == LayerKind::kJoin) {
+      return join(layer, {first_pixel, first_pixel + rows.size() * layer.geometry.width.output},
+                  output);
+    }
+    const ImageRows<T> input = gather_input(index, rows);
+    EpilogueOf<T> epilogue(operand(layer.bias));
     for (const LayerStep& step : layer.steps) {
       const int64_t stride = step.per_pixel ? step.channels : 0;
       epilogue.then({step.kind, step.bounds, operand(step.operand) + first_pixel * stride, stride,
@@ -66,6 +70,14 @@ class ImageRun {
  private:
   const T* operand(size_t input) const {
     return input == kNoInput ? nullptr : call_.input<T>(input);
+  }
+
+  void join(const Layer& layer, IndexRange pixels, T* output) const {
+    for (int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+      for (const auto [input, channels] : layer.parts) {
+        output = std::copy_n(operand(input) + pixel * channels, channels, output);
+      }
+    }
   }
 
   void apply_function(const Link<T>& link, T* results, int64_t count) const {
@@ -157,6 +169,7 @@ LayerKernel<T> layer_kernel(const LayerRequest& request) {
     case LayerKind::kDepthwise: return depthwise_layer<T>(request);
     case LayerKind::kUpConvolution: return up_convolution_layer<T>(request);
     case LayerKind::kResize: return resize_layer<T>(request);
+    case LayerKind::kJoin: return {};
     default: return pooling_layer<T>(request);
   }
 }

@@ -6,6 +6,7 @@
 #include "subgraph_builder/ops/matmul.h"
 #include "subgraph_builder/ops/pooling.h"
 #include "subgraph_builder/ops/reduction.h"
+#include "subgraph_builder/ops/slicing.h"
 
 namespace keel::core {
 namespace {
@@ -46,7 +47,7 @@ std::optional<Layer> with_weights(const NodeView& node, Layer layer, size_t bias
 }
 
 std::optional<Layer> convolution(const NodeView& node, LayerKind kind, ConvGeometry g) {
-  constexpr int64_t kNarrowestGroup = 8;  // With fewer outputs, lanes would idle.
+  constexpr int64_t kNarrowestGroup = 4;  // With fewer outputs, lanes would idle.
   const bool fits_groups = kind == LayerKind::kDepthwise
                                ? g.input_channels == g.output_channels
                                : g.groups == 1 || g.output_channels / g.groups >= kNarrowestGroup;
@@ -152,6 +153,24 @@ std::optional<Layer> as_layer(const NodeView& node) {
   layer->image = image;
   if (!node.activation().is_identity()) {
     layer->steps.push_back({StepKind::kClamp, node.activation()});
+  }
+  return layer;
+}
+
+std::optional<Layer> as_join(const NodeView& node) {
+  constexpr int64_t kFewestChannels = 8;  // Shorter copies have faster kernels of their own.
+  if (node.op() != Op::CONCATENATION || !is_filled_float(node.output()) ||
+      node.output().rank() != 4 || !node.activation().is_identity() ||
+      normalize_axis(node.attributes<JoinAttributes>().axis, 4) != 3) {
+    return std::nullopt;
+  }
+  const Shape& out = node.output().shape;
+  Layer layer{
+      LayerKind::kJoin,
+      {out[0], unit_window(out[1], out[1]), unit_window(out[2], out[2]), out[3], out[3], 1}};
+  for (size_t i = 0; i < node.input_count(); ++i) {
+    if (node.input(i).shape[3] < kFewestChannels) return std::nullopt;
+    layer.parts.push_back({i, node.input(i).shape[3]});
   }
   return layer;
 }

@@ -38,6 +38,12 @@ enum class LayerKind : uint8_t {
   kMaxPool,
   kAveragePool,
   kResize,
+  kJoin,  // A concatenation of channels. It only starts chains, and has no steps.
+};
+
+struct JoinedPart {
+  size_t input;  // Of the node.
+  int64_t channels;
 };
 
 struct Layer {
@@ -53,6 +59,7 @@ struct Layer {
   std::vector<LayerStep> steps;
   // Of each result alone, after the steps: GELU, for one. It needs a multiple of kFunctionChannels.
   std::optional<RegionAttributes> function;
+  std::vector<JoinedPart> parts;  // For kJoin. The first is its `image`.
 
   // Whether it is a convolution that reads only the pixel that it writes.
   bool is_pointwise() const;
@@ -74,5 +81,7 @@ bool suits_winograd(const Layer& layer, const Target& target);
 
 // The node as a layer, if the engine takes it.
 std::optional<Layer> as_layer(const NodeView& node);
+// The same for a concatenation, which it takes only if a pointwise layer follows.
+std::optional<Layer> as_join(const NodeView& node);
 
 }  // namespace keel::core

@@ -33,6 +33,8 @@ class ChainBuilder {
   ChainBuilder(Graph& graph, const UseDef& uses, const Target& target, uint32_t first, Layer layer)
       : graph_(graph), uses_(uses), target_(target), result_(graph.nodes[first].outputs[0]) {
     layer.image = add_input(graph.nodes[first].inputs[layer.image]);
+    // They keep their places among the inputs.
+    for (size_t i = 1; i < layer.parts.size(); ++i) add_input(graph.nodes[first].inputs[i]);
     append(first, std::move(layer));
   }
 
@@ -135,8 +137,8 @@ class ChainBuilder {
       // A pointwise layer that follows another is better off in front of its own depthwise one.
       return !last.is_pointwise() && g.height.output >= kFewestRows;
     }
-    return next.kind == LayerKind::kDepthwise && next.geometry.height.dilation == 1 &&
-           g.height.output >= kFewestRowsWithOverlap &&
+    return next.kind == LayerKind::kDepthwise && last.kind != LayerKind::kJoin &&
+           next.geometry.height.dilation == 1 && g.height.output >= kFewestRowsWithOverlap &&
            std::ranges::none_of(
                layers, [](const Layer& layer) { return layer.kind == LayerKind::kDepthwise; });
   }
@@ -233,14 +235,20 @@ void fuse_layers(Graph& graph, const PassContext& context) {
   const bool takes_layers = context.optimizations.enabled("f32-chains");
   const bool takes_matmuls = context.optimizations.enabled("f32-matmul");
   const bool takes_functions = takes_steps && context.optimizations.enabled("f32-functions");
+  // The analysis of ranges in float16 follows one image into each chain.
+  const bool takes_joins = takes_layers && context.optimizations.enabled("f32-joins") &&
+                           context.optimizations.precision() != KEEL_PRECISION_FLOAT16;
   std::optional<UseDef> uses;
   std::optional<FunctionFinder> functions;
   for (uint32_t index = 0; index < graph.nodes.size(); ++index) {
     if (graph.nodes[index].op == Op::FULLY_CONNECTED && !takes_matmuls) continue;
     std::optional<Layer> layer = as_layer({graph, graph.nodes[index]});
+    if (!layer && takes_joins) layer = as_join({graph, graph.nodes[index]});
     if (!layer) continue;
+    const bool is_join = layer->kind == LayerKind::kJoin;
     if (!functions) functions.emplace(graph, uses.emplace(graph));
     ChainBuilder chain(graph, *uses, context.target, index, std::move(*layer));
+    if (is_join && !chain.take_layer()) continue;
     while ((takes_steps && chain.take_step()) ||
            (takes_functions && chain.take_function(*functions)) ||
            (takes_layers && chain.take_layer())) {

@@ -41,6 +41,7 @@ struct Window {
   int64_t columns;
   int64_t row_step;
   int64_t column_step;
+  int64_t pixel_step;  // To the next window.
 };
 
 // NaN if either is.
@@ -90,37 +91,44 @@ struct Mean {
 };
 #endif
 
-template <class Pool, int kVectors>
+// Pools kVectors of channels, or one vector for each of kPixels whose windows are alike.
+template <class Pool, int kVectors, int kPixels = 1>
 HWY_INLINE void pool_channels(const Window& window, const LayerCall& call, int64_t pixel,
                               int64_t channel) {
-  typename Pool::Total totals[kVectors];
+  static_assert(kVectors == 1 || kPixels == 1);
+  constexpr int kCount = kVectors * kPixels;
+  const int64_t step = kPixels > 1 ? window.pixel_step : kLanes;
+  typename Pool::Total totals[kCount];
   KEEL_UNROLL for (auto& total : totals) total = Pool::none();
   for (int64_t y = 0; y < window.rows; ++y) {
     // Summing each row on its own keeps the rounding error of a large window small.
     const Element* from = window.first + y * window.row_step + channel;
-    typename Pool::Total row[kVectors];
-    KEEL_UNROLL for (int v = 0; v < kVectors; ++v) row[v] = Pool::of(load(from + v * kLanes));
+    typename Pool::Total row[kCount];
+    KEEL_UNROLL for (int v = 0; v < kCount; ++v) row[v] = Pool::of(load(from + v * step));
     HWY_UNROLL(1)
     for (int64_t x = 1; x < window.columns; ++x) {
       from += window.column_step;
-      KEEL_UNROLL for (int v = 0; v < kVectors; ++v) {
-        row[v] = Pool::combine(row[v], Pool::of(load(from + v * kLanes)));
+      KEEL_UNROLL for (int v = 0; v < kCount; ++v) {
+        row[v] = Pool::combine(row[v], Pool::of(load(from + v * step)));
       }
     }
-    KEEL_UNROLL for (int v = 0; v < kVectors; ++v) totals[v] = Pool::combine(totals[v], row[v]);
+    KEEL_UNROLL for (int v = 0; v < kCount; ++v) totals[v] = Pool::combine(totals[v], row[v]);
   }
-  FloatTile<1, kVectors> tile;
-  KEEL_UNROLL for (int v = 0; v < kVectors; ++v) {
-    tile.sums[v][0] = Pool::result(totals[v], window.rows * window.columns);
+  FloatTile<kPixels, kVectors> tile;
+  KEEL_UNROLL for (int v = 0; v < kCount; ++v) {
+    tile.sums[v % kVectors][v / kVectors] = Pool::result(totals[v], window.rows * window.columns);
   }
   tile.finish(call.epilogue, pixel, channel);
-  tile.store(call.output + pixel * window.column_step + channel, 0, window.column_step - channel);
+  tile.store(call.output + pixel * window.column_step + channel, window.column_step,
+             window.column_step - channel);
 }
 
 template <class Pool>
 void pool_rows(const ConvGeometry& g, const LayerCall& call) {
   const int64_t channels = g.input_channels;
+  constexpr int kPixels = 4;
   const WindowGeometry width = g.width;
+  const int64_t stride = width.output > 1 ? width.stride : 0;
   int64_t pixel = 0;
   for (int64_t y = call.rows.begin; y < call.rows.end; ++y) {
     const WindowTaps rows = window_taps(g.height, y);
@@ -129,7 +137,18 @@ void pool_rows(const ConvGeometry& g, const LayerCall& call) {
       const int64_t origin = x * width.stride - width.pad_before;
       const int64_t left = std::max<int64_t>(origin, 0);
       const int64_t columns = std::min(origin + width.taps, width.input) - left;
-      const Window window{top + left * channels, rows.count, columns, call.input.stride, channels};
+      const Window window{top + left * channels, rows.count, columns,
+                          call.input.stride,     channels,   stride * channels};
+      // With few channels, the loops over a window would cost more than its elements.
+      if (channels <= 2 * kLanes && x + kPixels <= width.output && origin >= 0 &&
+          origin + (kPixels - 1) * stride + width.taps <= width.input) {
+        for (int64_t c = 0; c < channels; c += kLanes) {
+          pool_channels<Pool, 1, kPixels>(window, call, pixel, c);
+        }
+        x += kPixels - 1;
+        pixel += kPixels - 1;
+        continue;
+      }
       int64_t c = 0;
       for (; c + 3 * kLanes < channels; c += 4 * kLanes) {
         pool_channels<Pool, 4>(window, call, pixel, c);

@@ -1,39 +1,33 @@
-// The compiler vectorizes the loops over channels. Results are finished in doubles, so that
-// integers round as in the reference kernels.
+// A line of the output takes two passes: from the rows of the input to one line, and then along
+// that. Both work in doubles, so that integers round as in the
+// reference kernels.
 #include "src/kernels/f32/widened_windows.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <limits>
+#include <functional>
+#include <utility>
+#include <vector>
 
 #include "src/kernels/common/resize_axis.h"
 #include "src/kernels/common/scratch_layout.h"
 #include "src/kernels/common/steps.h"
 #include "src/kernels/common/vector_values.h"
 #include "src/kernels/common/window_taps.h"
+#include "src/kernels/f32/layer_chain.h"
 #include "subgraph_builder/ops/pooling.h"
 
 namespace keel::core::f32 {
 namespace {
 
-using Results = std::array<double, kWideBlock>;
-
-// Some channels of one output pixel.
-struct Place {
-  int64_t y;
-  int64_t x;
-  int64_t channels;
-};
-
 bool fits_floats(const Value& value) {
   return value.type == DType::kFloat32 || element_bits(value.type) <= 16;
 }
 
-// `compute(image, place, results)` gets the place's first channel of the image. It works in steps
-// of the input, and takes about `taps` operations for each result.
+// `compute(image, y, line, results)` makes line y of the output, in steps of the input. `line` is
+// room for one of the input. It takes about `taps` operations for each result.
 template <typename Compute>
-Kernel over_pixels(const KernelRequest& node, const char* name, int64_t taps, Compute compute) {
+Kernel over_lines(const KernelRequest& node, const char* name, int64_t taps, Compute compute) {
   const Value& input = node.input(0);
   const Value& output = node.output();
   if (!fits_floats(input) || !fits_floats(output) || !VectorReader::takes(input) ||
@@ -47,74 +41,77 @@ Kernel over_pixels(const KernelRequest& node, const char* name, int64_t taps, Co
   const VectorReader reader(in_steps(input));
   const VectorWriter writer(in_steps(output),
                             {bounds.min / step_of(output), bounds.max / step_of(output)});
-  const int64_t image_size = input.elements() / input.shape[0];
+  const int64_t image_size = inner_size(input.shape, 0);
+  const int64_t length = inner_size(output.shape, 1);
+  const size_t threads = node.threads.size();
   ScratchLayout scratch;
   const auto widened = scratch.add<float>(image_size);
-  const auto run = [=, shape = output.shape](const KernelCall& call) {
-    const int64_t width = shape[2];
-    const int64_t channels = shape[3];
-    for (int64_t image = 0; image < shape[0]; ++image) {
+  const auto lines = scratch.add<double>(inner_size(input.shape, 1), threads);
+  const auto result_lines = scratch.add<double>(length, threads);
+  const auto step_lines = scratch.add<float>(length, threads);
+  const auto run = [=, images = output.shape[0], height = output.shape[1]](const KernelCall& call) {
+    for (int64_t image = 0; image < images; ++image) {
       call.interrupt.check();
       call.threads.parallel_for(image_size, 2, [&](int64_t begin, int64_t end, size_t) {
         reader.read(call.input(0), image * image_size + begin, end - begin,
                     widened.in(call) + begin);
       });
-      const auto run_pixels = [&](int64_t begin, int64_t end, size_t /*thread*/) {
-        Results results;
-        std::array<float, kWideBlock> steps;
-        for (int64_t pixel = begin; pixel < end; ++pixel) {
-          for (int64_t first = 0; first < channels; first += kWideBlock) {
-            const Place place{pixel / width, pixel % width, std::min(kWideBlock, channels - first)};
-            compute(widened.in(call) + first, place, results);
-            for (int64_t c = 0; c < place.channels; ++c) {
-              steps[c] = static_cast<float>(results[c] * rescale + rounder - rounder);
-            }
-            writer.write(steps.data(), (image * shape[1] * width + pixel) * channels + first,
-                         place.channels, call.output());
+      const auto run_lines = [&](int64_t begin, int64_t end, size_t thread) {
+        double* const results = result_lines.in(call, thread);
+        float* const steps = step_lines.in(call, thread);
+        for (int64_t y = begin; y < end; ++y) {
+          compute(widened.in(call), y, lines.in(call, thread), results);
+          for (int64_t i = 0; i < length; ++i) {
+            steps[i] = static_cast<float>(results[i] * rescale + rounder - rounder);
           }
+          writer.write(steps, (image * height + y) * length, length, call.output());
         }
       };
-      call.threads.parallel_for(shape[1] * width, (taps + 8) * channels, run_pixels);
+      call.threads.parallel_for(height, (taps + 8) * length, run_lines);
     }
   };
   return {.run = run, .name = name, .scratch_bytes = scratch.bytes()};
 }
 
-// Calls `visit(pixel)` for each of a window's, and returns their number.
-template <typename Visitor>
-int64_t for_each_pixel(const PoolGeometry& g, const float* image, Place place,
-                       const Visitor& visit) {
-  const WindowTaps rows = window_taps(g.height, place.y);
-  const WindowTaps columns = window_taps(g.width, place.x);
-  for (int64_t y = rows.position; y < rows.position + rows.count; ++y) {
-    for (int64_t x = columns.position; x < columns.position + columns.count; ++x) {
-      visit(image + (y * g.width.input + x) * g.channels);
-    }
-  }
-  return rows.count * columns.count;
-}
-
-void take_maxima(const PoolGeometry& g, const float* image, Place place, Results& results) {
-  std::array<float, kWideBlock> maxima;
-  std::fill_n(maxima.begin(), place.channels, -std::numeric_limits<float>::infinity());
-  for_each_pixel(g, image, place, [&](const float* pixel) {
-    for (int64_t c = 0; c < place.channels; ++c) {
-      maxima[c] = pixel[c] > maxima[c] || std::isnan(pixel[c]) ? pixel[c] : maxima[c];
-    }
-  });
-  std::copy_n(maxima.begin(), place.channels, results.begin());
-}
+// The ways to pool: what an element counts as, how two such terms combine, and what results.
+struct Maximum {
+  static double term(double x) { return x; }
+  static double combine(double a, double b) { return b > a || std::isnan(b) ? b : a; }
+  static double result(double total, double /*count*/) { return total; }
+};
 
 template <bool kOfSquares>
-void take_means(const PoolGeometry& g, const float* image, Place place, Results& results) {
-  std::fill_n(results.begin(), place.channels, 0);
-  const auto count = static_cast<double>(for_each_pixel(g, image, place, [&](const float* pixel) {
-    for (int64_t c = 0; c < place.channels; ++c) {
-      results[c] += kOfSquares ? double{pixel[c]} * pixel[c] : pixel[c];
+struct Mean {
+  static double term(double x) { return kOfSquares ? x * x : x; }
+  static double combine(double a, double b) { return a + b; }
+  static double result(double total, double count) {
+    return kOfSquares ? std::sqrt(total / count) : total / count;
+  }
+};
+
+template <class Pool>
+void pool_line(const PoolGeometry& g, const float* image, int64_t y, double* __restrict line,
+               double* __restrict results) {
+  const int64_t channels = g.channels;
+  const int64_t length = g.width.input * channels;
+  const WindowTaps rows = window_taps(g.height, y);
+  const float* row = image + rows.position * length;
+  for (int64_t i = 0; i < length; ++i) line[i] = Pool::term(row[i]);
+  for (int64_t more = rows.count - 1; more > 0; --more) {
+    row += length;
+    for (int64_t i = 0; i < length; ++i) line[i] = Pool::combine(line[i], Pool::term(row[i]));
+  }
+  for (int64_t x = 0; x < g.width.output; ++x, results += channels) {
+    const int64_t origin = x * g.width.stride - g.width.pad_before;
+    const int64_t left = std::max<int64_t>(origin, 0);
+    const int64_t columns = std::min(origin + g.width.taps, g.width.input) - left;
+    const auto count = static_cast<double>(rows.count * columns);
+    for (int64_t c = 0; c < channels; ++c) {
+      const double* first = line + left * channels + c;
+      double total = *first;
+      for (int64_t i = 1; i < columns; ++i) total = Pool::combine(total, first[i * channels]);
+      results[c] = Pool::result(total, count);
     }
-  }));
-  for (int64_t c = 0; c < place.channels; ++c) {
-    results[c] = kOfSquares ? std::sqrt(results[c] / count) : results[c] / count;
   }
 }
 
@@ -126,36 +123,40 @@ double mix(double lower, double upper, double weight) {
 }  // namespace
 
 Kernel widened_pool(const KernelRequest& node) {
+  if (node.output().elements() == 0) return {};
   const PoolGeometry g = pool_geometry(node);
-  const auto take = node.op() == Op::MAX_POOL_2D  ? take_maxima
-                    : node.op() == Op::L2_POOL_2D ? take_means<true>
-                                                  : take_means<false>;
+  const auto pool = node.op() == Op::MAX_POOL_2D  ? pool_line<Maximum>
+                    : node.op() == Op::L2_POOL_2D ? pool_line<Mean<true>>
+                                                  : pool_line<Mean<false>>;
   const int64_t taps =
-      std::min(g.height.taps, g.height.input) * std::min(g.width.taps, g.width.input);
-  return over_pixels(node, "f32 widened pool", taps,
-                     [g, take](const float* image, Place place, Results& results) {
-                       take(g, image, place, results);
-                     });
+      std::min(g.height.taps, g.height.input) * ceil_div(g.width.input, g.width.output) +
+      std::min(g.width.taps, g.width.input);
+  return over_lines(node, "f32 widened pool", taps, std::bind_front(pool, g));
 }
 
 Kernel widened_bilinear_resize(const KernelRequest& node) {
   const Shape& in = node.input(0).shape;
   const Shape& out = node.output().shape;
+  if (out[2] > kLongestTable) return {};
   const auto& attributes = node.attributes<ResizeAttributes>();
-  const auto blend = [rows = ResizeAxis(attributes, in[1], out[1]),
-                      columns = ResizeAxis(attributes, in[2], out[2]), line = in[2] * in[3],
-                      pixel = in[3]](const float* image, Place place, Results& results) {
-    const ResizeAxis::Blend y = rows.blend(place.y);
-    const ResizeAxis::Blend x = columns.blend(place.x);
-    const float* top = image + y.lower * line;
-    const float* bottom = image + y.upper * line;
-    const auto between_rows = [&](int64_t at) { return mix(top[at], bottom[at], y.weight); };
-    for (int64_t c = 0; c < place.channels; ++c) {
-      results[c] =
-          mix(between_rows(x.lower * pixel + c), between_rows(x.upper * pixel + c), x.weight);
+  const ResizeAxis along_line(attributes, in[2], out[2]);
+  std::vector<ResizeAxis::Blend> columns(out[2]);
+  for (int64_t x = 0; x < out[2]; ++x) columns[x] = along_line.blend(x);
+  const auto blend = [rows = ResizeAxis(attributes, in[1], out[1]), columns = std::move(columns),
+                      length = in[2] * in[3],
+                      channels = in[3]](const float* image, int64_t y, double* __restrict line,
+                                        double* __restrict results) {
+    const ResizeAxis::Blend row = rows.blend(y);
+    for (int64_t i = 0; i < length; ++i) {
+      line[i] = mix(image[row.lower * length + i], image[row.upper * length + i], row.weight);
+    }
+    for (const auto [lower, upper, weight] : columns) {
+      for (int64_t c = 0; c < channels; ++c) {
+        *results++ = mix(line[lower * channels + c], line[upper * channels + c], weight);
+      }
     }
   };
-  return over_pixels(node, "f32 widened resize", 8, blend);
+  return over_lines(node, "f32 widened resize", 8, blend);
 }
 
 }  // namespace keel::core::f32

@@ -18,7 +18,7 @@ int64_t count_tiles(const ConvGeometry& g, int64_t size) {
 
 // Whether it is a plain 3x3 convolution with channels enough to be worth the transforms.
 bool suits_square_tiles(const Layer& layer, const Target& target) {
-  const int64_t fewest_channels = multiplies_on_neon(target) ? 8 : 16;
+  const int64_t fewest_channels = multiplies_on_neon(target) ? 8 : 12;
   const ConvGeometry& g = layer.geometry;
   const auto is_plain = [](const WindowGeometry& axis) {
     return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1;

@@ -28,21 +28,31 @@ bool applies(const Layer& layer) {
          g.width.stride == 1 && g.height.stride == 1 && g.width.dilation <= g.width.output;
 }
 
+int64_t gemm_lanes(const Target& target) {
+  return target.has(Feature::kAvx512Vnni) ? 16 : target.has(Feature::kAvx2) ? 8 : 4;
+}
+
+// The columns that the GEMM has lanes for. On x86 it has microkernels for a half or a quarter.
+int64_t lanes_for(int64_t columns, int64_t lanes) {
+  return round_up(columns, 2 * columns <= lanes ? 4 : lanes);
+}
+
 // Compares the multiply-adds of one lane, and what takes as long.
-bool beats_direct_method(const Layer& layer) {
-  constexpr int64_t kLanes = 4;
-  constexpr double kToTransform = 56;  // For each channel of a patch or tile.
+bool beats_direct_method(const Layer& layer, const Target& target) {
+  const int64_t lanes = gemm_lanes(target);
+  // For each lane of a patch or tile: modelled on NEON, and measured on Zen 4.
+  const double to_transform = target.has(Feature::kNeon) ? 56 : 40;
   const RowShape shape{layer.geometry};
   const ConvGeometry& g = shape.g;
   const auto real = [](int64_t count) { return static_cast<double>(count); };
-  const double columns = real(round_up(g.output_channels, kLanes));
+  const double columns = real(lanes_for(g.output_channels, lanes));
   const double tiles = real(shape.lines * shape.line_tiles);
   const double patches =
       real(shape.lines + shape.more_lines) * real(shape.line_tiles + shape.more_patches);
   const double weights = real(shape.positions * shape.k) * columns;
-  const double cost =
-      (tiles + kRowsPerFetch) * weights +
-      kToTransform * (patches * real(round_up(g.input_channels, kLanes)) + tiles * columns);
+  const double cost = (tiles + kRowsPerFetch) * weights +
+                      to_transform * (patches * real(round_up(g.input_channels, lanes)) +
+                                      tiles * real(round_up(g.output_channels, lanes)));
   const double direct =
       real(g.height.output * g.width.output + kRowsPerFetch) * real(layer.weights());
   return weights <= kMostPackedFloats && cost < 0.85 * direct;
@@ -119,7 +129,8 @@ struct RowWinograd : RowShape {
   int64_t line_floats = (blocks.tiles + more_patches) * g.input_channels;
   int64_t patches_stride =
       odd_lines<T>((blocks.lines + more_lines) * line_floats + vector_lanes<T>());
-  int64_t products_stride = odd_lines<T>(blocks.lines * blocks.tiles * config.b.n);
+  int64_t products_stride =
+      odd_lines<T>(blocks.lines * blocks.tiles * config.b.n + vector_lanes<T>());
   std::vector<int64_t> segments;
 
   size_t matrices_bytes() const {
@@ -174,7 +185,8 @@ struct RowWinograd : RowShape {
 }  // namespace
 
 bool suits_row_winograd(const Layer& layer, const Target& target) {
-  return multiplies_on_neon(target) && applies(layer) && beats_direct_method(layer);
+  return (multiplies_on_neon(target) || target.has(Feature::kAvx2)) && applies(layer) &&
+         beats_direct_method(layer, target);
 }
 
 template <typename T>
@@ -191,10 +203,11 @@ LayerKernel<T> row_winograd_layer(const LayerRequest& request) {
   const auto threads = static_cast<int64_t>(node.threads.size());
   const RowBlocking blocks = choose_blocks<T>(shape, threads, node.target);
   // The columns that round up the last vector are computed too, so that all of them are finite.
+  // Fewer than would fill half of it have faster microkernels, and then the next rows fill it.
   const gemm::Config config =
       position_config<T>(node,
                          {.k = shape.k,
-                          .n = round_up(g.output_channels, vector_lanes<T>()),
+                          .n = lanes_for(g.output_channels, vector_lanes<T>()),
                           .stride = shape.k,
                           .transposed = true,
                           .segments = g.height.taps},

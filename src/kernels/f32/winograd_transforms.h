@@ -14,7 +14,7 @@ namespace keel::core::f32 {
 template <typename T>
 struct PositionMatrices {
   T* data;
-  int64_t row_stride;  // A whole number of vectors.
+  int64_t row_stride;
   int64_t position_stride;
 };
 

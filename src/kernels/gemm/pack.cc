@@ -222,7 +222,7 @@ Digest layout_of(const Config& config) {
   const Microkernel& microkernel = *config.microkernel;
   const RhsFormat& b = config.b;
   return digest_of(microkernel.rhs.name, microkernel.nr, microkernel.kr, b.k, b.n, b.stride,
-                   b.transposed);
+                   b.transposed, b.segments);
 }
 
 Weights find_or_pack(WeightCache& cache, ThreadPool& threads, const Config& config,

@@ -38,6 +38,7 @@ static MicrokernelTable make_table() {
   KEEL_ROW(add_portable_int4);
   KEEL_ROW(add_arm_float32);
   KEEL_ROW(add_arm_float16);
+  KEEL_ROW(add_x86_float32_narrow);
   KEEL_ROW(add_portable_float32);
   KEEL_ROW(add_arm_bfloat16);
   KEEL_ROW(add_portable_bfloat16);

@@ -5,6 +5,7 @@
 
 #include "src/kernels/common/arm/byte_lookup.h"
 #include "src/kernels/common/chunk_copy.h"
+#include "src/kernels/movement/joined_slices.h"
 #include "src/kernels/movement/operator_copies.h"
 #include "src/kernels/movement/requantizing_join.h"
 
@@ -47,6 +48,17 @@ HWY_NOINLINE void copy_chunks(const CopyPlane& plane, const std::byte* source, s
     for (int64_t column = 0; column < columns.size; ++column) {
       Chunk::copy(to + column * columns.to, from + column * columns.from, chunk);
     }
+  }
+}
+
+// A transposition of long chunks reads only a few distant places at a time.
+template <typename Chunk>
+void transpose_chunks(const CopyPlane& plane, const std::byte* source, std::byte* target) {
+  constexpr int64_t kColumns = 8;
+  CopyPlane some = plane;
+  for (int64_t first = 0; first < plane.columns.size; first += kColumns) {
+    some.columns.size = std::min(kColumns, plane.columns.size - first);
+    copy_chunks<Chunk>(some, source + first * plane.columns.from, target + first * plane.chunk);
   }
 }
 
@@ -241,12 +253,20 @@ PlaneRoutine choose_routine(const CopyPlane& plane) {
     if (plane.chunk == 4) return choose_shuffle<uint32_t>(plane);
     if (plane.chunk == 8) return choose_shuffle<uint64_t>(plane);
   }
+  if (plane.is_transpose() && plane.chunk > 64 && plane.chunk <= 512) {
+    return transpose_chunks<MediumChunk>;
+  }
   return visit_chunk(plane.chunk, []<typename Chunk>() { return &copy_chunks<Chunk>; });
 }
 
 }  // namespace
 
 Kernel vector_movement(const KernelRequest& node) {
+  if (node.op() == Op::FUSED) {
+    const auto* joined = find_fused<JoinedSlices>(node.node());
+    return joined != nullptr ? copy_kernel(node, {.copies = joined->copies}, choose_routine)
+                             : Kernel{};
+  }
   const DType type = node.output().type;
   if (kPackedTypes.contains(type)) return {};
   if (!join_requantizes(node)) return copy_kernel(node, list_copies(node), choose_routine);
@@ -278,6 +298,7 @@ Kernel movement(const KernelRequest& node) { return HWY_DYNAMIC_DISPATCH(vector_
 
 void add_simd_movement_kernels(KernelRegistry& registry) {
   registry.add_simd(kCopyingOps, movement);
+  registry.add_tuned({Op::FUSED}, movement, {});
   registry.add_tuned(
       {Op::CONCATENATION, Op::PAD, Op::DEPTH_TO_SPACE, Op::SPACE_TO_DEPTH, Op::TRANSPOSE}, movement,
       "narrow-copies");

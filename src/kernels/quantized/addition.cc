@@ -17,7 +17,8 @@ bool is_byte_addition(const NodeView& node) {
     return false;
   }
   const float largest = 256 * (std::abs(first->scale) + std::abs(second->scale));
-  return output.scale() > 0 && largest / output.scale() < 0x1p30F;
+  return output.scale() >= 0x1p-60F && output.scale() <= 0x1p60F &&
+         largest / output.scale() < 0x1p30F;
 }
 
 std::optional<Addition> as_addition(const NodeView& node) {

@@ -10,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "src/kernels/quantized/byte_lines.cc"
 #include <hwy/foreach_target.h>
 
+#include "src/kernels/common/divider-inl.h"
 #include "src/kernels/common/lanes-inl.h"
 #include "src/kernels/gemm/integer_vectors-inl.h"
 
@@ -20,6 +21,8 @@ namespace {
 HWY_INLINE Ints load_widened(const uint8_t* bytes) {
   return hn::PromoteTo(kI32, hn::LoadU(hn::Rebind<uint8_t, decltype(kI32)>(), bytes));
 }
+
+using core::HWY_NAMESPACE::Divider;
 
 // Reads bytes as steps from their zero point. In the low bits of 2^23, a byte is added to it.
 class StepReader {
@@ -56,13 +59,14 @@ HWY_INLINE void add_vectors(const Addition addition, const uint8_t* first, const
     return arm::add_in_fixed_point(addition, first, second, count, out);
   }
 #endif
+  const Divider divide(addition.output_scale);
   const StepReader read_first(addition.first.encoding);
   const StepReader read_second(addition.second.encoding);
   write_bytes(count, addition.range, out, [&](int64_t i) HWY_ATTR {
     const Floats sum =
         hn::Add(hn::Mul(read_first(first + i), hn::Set(kF32, addition.first.encoding.scale)),
                 hn::Mul(read_second(second + i), hn::Set(kF32, addition.second.encoding.scale)));
-    return round_in_range(hn::Div(sum, hn::Set(kF32, addition.output_scale)));
+    return round_in_range(divide(sum));
   });
 }
 

@@ -1,10 +1,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "src/kernels/common/box_selection.h"
 #include "src/kernels/common/detection.h"
 #include "src/kernels/common/real_values.h"
-#include "src/kernels/common/scratch_layout.h"
+#include "src/kernels/common/suppression.h"
 #include "src/kernels/reference/families.h"
 #include "subgraph_builder/ops/detection.h"
 #include "subgraph_builder/ops/registry.h"
@@ -12,37 +11,16 @@
 namespace keel::core {
 namespace {
 
-Kernel non_max_suppression(const KernelRequest& node) {
-  const auto boxes = static_cast<int32_t>(node.input(0).shape[0]);
-  const int64_t most = node.output().elements();
-  const auto room = static_cast<size_t>(std::min<int64_t>(most, boxes));
-  const bool soft = node.op() == Op::NON_MAX_SUPPRESSION_V5;
-  ScratchLayout scratch;
-  const auto candidate_array = scratch.add<BoxCandidate>(boxes);
-  const auto chosen_array = scratch.add<ChosenBox>(room);
+size_t list_candidates(std::span<const float> scores, float floor, BoxCandidate* candidates) {
+  size_t count = 0;
+  for (int32_t i = 0; i < std::ssize(scores); ++i) {
+    if (scores[i] > floor) candidates[count++] = {scores[i], i};
+  }
+  return count;
+}
 
-  const auto run = [=](const KernelCall& call) {
-    const SuppressionRule rule{.overlap_threshold = *call.input<float>(3),
-                               .sigma = soft ? *call.input<float>(5) : 0,
-                               .score_floor = *call.input<float>(4)};
-    if (rule.sigma < 0) fail(KEEL_RUN_FAILED, "sigma must not be negative, but is ", rule.sigma);
-    BoxCandidate* candidates = candidate_array.in(call);
-    size_t count = 0;
-    for (int32_t i = 0; i < boxes; ++i) {
-      const float score = call.input<float>(1)[i];
-      if (score > rule.score_floor) candidates[count++] = {score, i};
-    }
-    const std::span<const ChosenBox> chosen = select_boxes(
-        {candidates, count}, [&](int32_t index) { return call.input<Box>(0)[index]; }, rule,
-        {chosen_array.in(call), room}, call.interrupt);
-    for (int64_t i = 0; i < most; ++i) {
-      const BoxCandidate kept = i < std::ssize(chosen) ? chosen[i].candidate : BoxCandidate{};
-      call.output<int32_t>(0)[i] = kept.index;
-      if (soft) call.output<float>(1)[i] = kept.score;
-    }
-    *call.output<int32_t>(soft ? 2 : 1) = static_cast<int32_t>(chosen.size());
-  };
-  return {.run = run, .scratch_bytes = scratch.bytes()};
+Kernel non_max_suppression(const KernelRequest& node) {
+  return suppression_kernel(node, list_candidates);
 }
 
 Kernel detection(const KernelRequest& node) {

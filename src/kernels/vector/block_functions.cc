@@ -1,5 +1,6 @@
 #include "src/kernels/vector/block_functions.h"
 
+#include <cmath>
 #include <type_traits>
 
 #include "src/kernels/common/arm/byte_lookup.h"
@@ -127,6 +128,30 @@ void cast(const ElementBlock& block) {
   });
 }
 
+void complex_magnitudes(const ElementBlock& block) {
+  const hn::ScalableTag<float> d;
+  const float* parts = input<float>(block, 0);
+  auto* output = static_cast<float*>(block.output);
+  for_each_lanes(d, block.count, [&](int64_t i, int64_t n) KEEL_LANES_BODY {
+    HWY_ALIGN float padded[2 * hn::MaxLanes(d)] = {};
+    if (n < lanes_of(d)) std::memcpy(padded, parts + 2 * i, 2 * n * sizeof(float));
+    hn::Vec<decltype(d)> real;
+    hn::Vec<decltype(d)> imaginary;
+    hn::LoadInterleaved2(d, n < lanes_of(d) ? padded : parts + 2 * i, real, imaginary);
+    const auto square = hn::MulAdd(real, real, hn::Mul(imaginary, imaginary));
+    store_first(hn::Sqrt(square), d, output + i, n);
+    // Where the squares overflow or vanish, only the slow way is right.
+    const auto is_zero = hn::Eq(hn::Or(real, imaginary), hn::Zero(d));
+    const auto is_in_range = hn::And(hn::Gt(square, hn::Set(d, 0x1p-100F)), hn::IsFinite(square));
+    if (hn::AllTrue(d, hn::Or(is_zero, is_in_range))) return;
+    for (int64_t j = i; j < i + n; ++j) {
+      if (!(output[j] >= 0x1p-50F) || std::isinf(output[j])) {
+        output[j] = std::hypot(parts[2 * j], parts[2 * j + 1]);
+      }
+    }
+  });
+}
+
 VectorFunction find_function(Op op, DType type, DType output_type) {
   using enum Op;
   if (op == CAST) {
@@ -150,15 +175,22 @@ VectorFunction find_function(Op op, DType type, DType output_type) {
     case DType::kInt16: return find_ordered<int16_t>(op);
     case DType::kInt32: return find_ordered<int32_t, ADD, SUB, MUL>(op);
     case DType::kInt64: return find_ordered<int64_t, ADD, SUB>(op);
+    case DType::kComplex64: return op == COMPLEX_ABS ? complex_magnitudes : nullptr;
     case DType::kBool: return find_among<uint8_t, LOGICAL_AND, LOGICAL_OR, LOGICAL_NOT>(op);
     default: return nullptr;
   }
 }
 
-// A shuffle looks up 16 entries by the low bits. Each higher bit then chooses between two halves.
+constexpr bool kPermutesBytes = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL;
+
+// A shuffle looks up 16 entries by the low bits, or with AVX-512 VBMI 128 of them. Each higher bit
+// then chooses between two halves.
 template <int kEntries, class D>
 HWY_INLINE hn::Vec<D> look_up(D d, const uint8_t* entries, hn::Vec<D> x) {
-  if constexpr (kEntries == 16) {
+  if constexpr (kEntries == 128 && kPermutesBytes) {
+    const auto indices = hn::IndicesFromVec(d, hn::And(x, hn::Set(d, 127)));
+    return hn::TwoTablesLookupLanes(d, hn::LoadU(d, entries), hn::LoadU(d, entries + 64), indices);
+  } else if constexpr (kEntries == 16) {
     return hn::TableLookupBytes(hn::LoadDup128(d, entries), hn::And(x, hn::Set(d, 15)));
   } else {
     constexpr int kHalf = kEntries / 2;

@@ -27,7 +27,8 @@ Kernel on_stored_values(const KernelRequest& node) {
   const DType type = node.input(node.input_count() - 1).type;
   const VectorFunction function = find_vector_function(node.op(), type, node.output().type);
   if (function == nullptr) return {};
-  const bool is_costly = node.op() == Op::LOG || node.op() == Op::RSQRT || node.op() == Op::SQRT;
+  const bool is_costly = node.op() == Op::LOG || node.op() == Op::RSQRT || node.op() == Op::SQRT ||
+                         node.op() == Op::COMPLEX_ABS;
   return broadcast_kernel(node, is_costly ? 16 : static_cast<int64_t>(element_bytes(type)),
                           function);
 }
@@ -84,9 +85,9 @@ void add_simd_elementwise_kernels(KernelRegistry& registry) {
   const auto binary = {ADD,       SUB,     MUL,           MAXIMUM, MINIMUM,   EQUAL,
                        NOT_EQUAL, GREATER, GREATER_EQUAL, LESS,    LESS_EQUAL};
   registry.add_simd(binary, on_stored_values);
-  registry.add_simd(
-      {CAST, LOG, LOGICAL_AND, LOGICAL_NOT, LOGICAL_OR, RSQRT, SELECT, SELECT_V2, SQRT},
-      on_stored_values);
+  registry.add_simd({CAST, COMPLEX_ABS, LOG, LOGICAL_AND, LOGICAL_NOT, LOGICAL_OR, RSQRT, SELECT,
+                     SELECT_V2, SQRT},
+                    on_stored_values);
   registry.add_simd(unary, by_byte_table);
   registry.add_tuned({HARD_SWISH, LOGISTIC, TANH}, by_byte_table, "simd");
   registry.add_simd({COS, ELU, EXP, GELU, LOG, LOGISTIC, SIN, TANH}, by_word_table);

@@ -8,6 +8,7 @@ namespace keel::core {
 void add_vector_kernels(KernelRegistry& registry);
 
 // Its parts, one for each file.
+void add_simd_accumulation_kernels(KernelRegistry& registry);
 void add_simd_conversion_kernels(KernelRegistry& registry);
 void add_simd_detection_kernels(KernelRegistry& registry);
 void add_simd_elementwise_kernels(KernelRegistry& registry);
@@ -19,5 +20,7 @@ void add_simd_mixture_of_experts_kernels(KernelRegistry& registry);
 void add_simd_nearest_resize_kernels(KernelRegistry& registry);
 void add_simd_normalization_kernels(KernelRegistry& registry);
 void add_simd_reduction_kernels(KernelRegistry& registry);
+void add_simd_suppression_kernels(KernelRegistry& registry);
+void add_simd_top_k_kernels(KernelRegistry& registry);
 
 }  // namespace keel::core

@@ -108,6 +108,24 @@ void softmax_across_rows(const RowBatch& batch, float beta, bool logarithmic) {
   }
 }
 
+// A row of a few vectors is one long chain of latencies, which separate passes break up.
+void softmax_in_passes(const RowBatch& batch, float beta) {
+  const int64_t depth = batch.depth;
+  const int64_t count = batch.rows * depth;
+  for (int64_t start = 0; start < count; start += depth) {
+    const float* row = batch.input + start;
+    shift_and_scale(row, depth, largest(row, depth), beta, batch.output + start);
+  }
+  exponentiate<true>(batch.output, count, 0, 1, batch.output);
+  for (float* row = batch.output; row < batch.output + count; row += depth) {
+    Floats sum = hn::Zero(kFloats);
+    for_each_lanes(kFloats, depth, [&](int64_t i, int64_t n) KEEL_LANES_BODY {
+      sum = hn::Add(sum, load_first(kFloats, row + i, n));
+    });
+    shift_and_scale(row, depth, 0, 1 / hn::ReduceSum(kFloats, sum), row);
+  }
+}
+
 void softmax_row(const float* input, int64_t depth, float beta, bool logarithmic, float* output) {
   const float maximum = largest(input, depth);
   if (logarithmic) {
@@ -143,6 +161,7 @@ void normalize_rows(Op op, float beta, const RowBatch& batch) {
   if (op != Op::L2_NORMALIZATION && depth <= kLongestShortRow) {
     return softmax_across_rows(batch, beta, op == Op::LOG_SOFTMAX);
   }
+  if (op == Op::SOFTMAX && depth <= kLongestBatchedRow) return softmax_in_passes(batch, beta);
   for (int64_t start = 0; start < batch.rows * depth; start += depth) {
     if (op == Op::L2_NORMALIZATION) {
       l2_row(batch.input + start, depth, batch.output + start);

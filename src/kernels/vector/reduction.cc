@@ -28,7 +28,7 @@ class VectorReduction {
         fold_(fold),
         op_(node.op()),
         element_bytes_(static_cast<int64_t>(element_bytes(node.input(0).type))),
-        part_terms_(loop_.width() > 1     ? kRowsInPart
+        part_terms_(loop_.width() > 1     ? rows_in_part(loop_.width() * element_bytes_)
                     : element_bytes_ == 2 ? 512
                                           : 2048),
         writer_(node.output()) {
@@ -46,7 +46,7 @@ class VectorReduction {
 
  private:
   // A part is read one column of vectors at a time, so its rows must stay in the cache.
-  static constexpr int64_t kRowsInPart = 64;
+  static int64_t rows_in_part(int64_t row_bytes) { return row_bytes <= 128 ? 256 : 64; }
 
   void reduce(const KernelCall& call, const ColumnTile& tile) const {
     double totals[kPaddedColumns];

@@ -54,20 +54,26 @@ struct Sum {
 };
 
 // Terms become integer keys, the greatest for the term that is sought and greater yet for NaN.
-// One fast instruction then combines two, and all of IEEE's rules hold.
-template <typename T, bool kLargest, bool kZerosTie = false>
+// One fast instruction then combines two, and all of IEEE's rules hold. For a search, the two zeros
+// tie and so do all NaNs.
+template <typename T, bool kLargest, bool kIsSearch = false>
 struct Extreme {
   using Stored = T;
   using D = hn::ScalableTag<int32_t>;
   using V = Ints;
   static constexpr bool kSeeksLargest = kLargest;
+  // They have the lowest keys, so subtracting their number wraps them round to the highest.
+  static constexpr int32_t kNaNsOfOneSign = (1 << 23) - 1;
 
   static HWY_INLINE V identity() { return hn::Set(kInts, -kHighest - 1); }
   static HWY_INLINE V load(const T* from) {
     if constexpr (std::is_integral_v<T>) {
       return orient(load_wide(from));
+    } else if constexpr (!kIsSearch) {
+      const Ints key = orient(order_bits(hn::BitCast(kInts, load_wide(from))));
+      return hn::Sub(key, hn::Set(kInts, kNaNsOfOneSign));
     } else {
-      const Floats x = kZerosTie ? hn::Add(load_wide(from), hn::Zero(kFloats)) : load_wide(from);
+      const Floats x = hn::Add(load_wide(from), hn::Zero(kFloats));
       return hn::IfThenElse(hn::RebindMask(kInts, hn::IsNaN(x)), hn::Set(kInts, kHighest),
                             orient(order_bits(hn::BitCast(kInts, x))));
     }
@@ -78,7 +84,7 @@ struct Extreme {
     if constexpr (std::is_integral_v<T>) {
       return hn::ConvertTo(kFloats, orient(v));
     } else {
-      return hn::BitCast(kFloats, order_bits(orient(v)));
+      return hn::BitCast(kFloats, order_bits(orient(hn::Add(v, hn::Set(kInts, kNaNsOfOneSign)))));
     }
   }
 
@@ -88,6 +94,53 @@ struct Extreme {
     return hn::Xor(v, hn::And(hn::BroadcastSignBit(v), hn::Set(kInts, kHighest)));
   }
 };
+
+// Bytes are reduced in narrow lanes, of which a vector has more.
+template <typename T>
+struct ByteSum {
+  using Stored = T;
+  using D = hn::ScalableTag<hwy::MakeWide<T>>;
+  using V = hn::Vec<D>;
+
+  static HWY_INLINE V identity() { return hn::Zero(D()); }
+  static HWY_INLINE V load(const T* from) {
+    return hn::PromoteTo(D(), hn::LoadU(hn::Rebind<T, D>(), from));
+  }
+  static HWY_INLINE V combine(V a, V b) { return hn::Add(a, b); }
+
+  // Along a row, one instruction sums each eight unsigned bytes.
+  static HWY_INLINE float of_row(const T* row, int64_t terms) {
+    constexpr int kFlip = std::is_signed_v<T> ? 128 : 0;
+    const hn::ScalableTag<uint8_t> d;
+    const hn::ScalableTag<uint64_t> wide;
+    auto sums = hn::Zero(wide);
+    for_each_lanes(d, terms, [&](int64_t i, int64_t n) KEEL_LANES_BODY {
+      const auto stored = hn::LoadU(d, reinterpret_cast<const uint8_t*>(row) + i);
+      const auto bytes = hn::IfThenElseZero(hn::FirstN(d, n), hn::Xor(stored, hn::Set(d, kFlip)));
+      sums = hn::Add(sums, hn::SumsOf8(bytes));
+    });
+    return static_cast<float>(static_cast<int64_t>(hn::ReduceSum(wide, sums)) - kFlip * terms);
+  }
+};
+
+template <typename T, bool kLargest>
+struct ByteExtreme {
+  using Stored = T;
+  using D = hn::CappedTag<T, 32>;
+  using V = hn::Vec<D>;
+
+  static HWY_INLINE V identity() {
+    return hn::Set(D(), kLargest ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max());
+  }
+  static HWY_INLINE V load(const T* from) { return hn::LoadU(D(), from); }
+  static HWY_INLINE V combine(V a, V b) { return kLargest ? hn::Max(a, b) : hn::Min(a, b); }
+  static HWY_INLINE float total(V v) {
+    return kLargest ? hn::ReduceMax(D(), v) : hn::ReduceMin(D(), v);
+  }
+};
+
+template <class Way>
+constexpr bool kHasNarrowLanes = sizeof(hn::TFromD<typename Way::D>) < sizeof(float);
 
 // Combines `count` vectors that lie `stride` apart, in four chains to hide the latency.
 template <class Way>
@@ -110,43 +163,95 @@ HWY_INLINE typename Way::V fold_vectors(const typename Way::Stored* from, int64_
   return a;
 }
 
-// Every lane gets the result.
+// The lanes are still to be combined.
 template <class Way>
 HWY_INLINE typename Way::V fold_row(const typename Way::Stored* row, int64_t terms) {
-  const int64_t lanes = lanes_of(kInts);
+  const int64_t lanes = lanes_of(typename Way::D());
   auto total = fold_vectors<Way>(row, terms / lanes, lanes);
   if (const int64_t rest = terms % lanes; rest != 0) {
     total = Way::combine(total, hn::IfThenElse(hn::FirstN(typename Way::D(), rest),
                                                Way::load(row + terms - rest), Way::identity()));
   }
-  return Way::across(total);
+  return total;
+}
+
+// Rows of a few terms get a lane each.
+template <class Way, int kTerms>
+void fold_short_rows(const typename Way::Stored* data, int64_t rows, float* results) {
+  const typename Way::D d;
+  const int64_t lanes = lanes_of(d);
+  for (int64_t r = 0; r < rows; r += lanes) {
+    HWY_ALIGN hn::TFromD<decltype(d)> terms[kTerms * hn::MaxLanes(d)];
+    for (int i = 0; i < kTerms; ++i) {
+      const int64_t first = r * kTerms + i * lanes;
+      hn::Store(first < rows * kTerms ? Way::load(data + first) : Way::identity(), d,
+                terms + i * lanes);
+    }
+    typename Way::V v[kTerms];
+    if constexpr (kTerms == 2) hn::LoadInterleaved2(d, terms, v[0], v[1]);
+    if constexpr (kTerms == 3) hn::LoadInterleaved3(d, terms, v[0], v[1], v[2]);
+    if constexpr (kTerms == 4) hn::LoadInterleaved4(d, terms, v[0], v[1], v[2], v[3]);
+    for (int i = 1; i < kTerms; ++i) v[0] = Way::combine(v[0], v[i]);
+    hn::StoreU(Way::result(v[0]), kFloats, results + r);
+  }
 }
 
 template <class Way>
-void fold(const SlabPart& part, float* results) {
+HWY_INLINE void fold_rows(const SlabPart& part, float* results) {
   const auto* data = static_cast<const typename Way::Stored*>(part.data);
-  if (part.width == 1) {
-    for (int64_t r = 0; r < part.results; ++r) {
-      results[r] = hn::GetLane(Way::result(fold_row<Way>(data + r * part.spacing, part.terms)));
+  for (int64_t r = 0; r < part.results; ++r) {
+    const auto* row = data + r * part.spacing;
+    if constexpr (std::is_same_v<Way, ByteSum<typename Way::Stored>>) {
+      results[r] = Way::of_row(row, part.terms);
+    } else if constexpr (kHasNarrowLanes<Way>) {
+      results[r] = Way::total(fold_row<Way>(row, part.terms));
+    } else {
+      results[r] = hn::GetLane(Way::result(Way::across(fold_row<Way>(row, part.terms))));
     }
-    return;
   }
+}
+
+template <class Way>
+HWY_INLINE void fold_columns(const SlabPart& part, float* results) {
+  const typename Way::D d;
+  const auto* data = static_cast<const typename Way::Stored*>(part.data);
 #if HWY_ARCH_ARM_A64
-  if constexpr (sizeof(*data) == 1 && std::is_same_v<Way, Sum<typename Way::Stored>>) {
+  if constexpr (std::is_same_v<Way, ByteSum<typename Way::Stored>>) {
     if (part.terms <= arm::kMostByteTerms) {
       return arm::sum_byte_columns(data, part.terms, part.width, part.results, results);
     }
   }
 #endif
-  for (int64_t r = 0; r < part.results; r += lanes_of(kInts)) {
-    hn::StoreU(Way::result(fold_vectors<Way>(data + r, part.terms, part.width)), kFloats,
-               results + r);
+  for (int64_t r = 0; r < part.results; r += lanes_of(d)) {
+    const auto columns = fold_vectors<Way>(data + r, part.terms, part.width);
+    if constexpr (kHasNarrowLanes<Way>) {
+      HWY_ALIGN hn::TFromD<decltype(d)> narrow[hn::MaxLanes(d)];
+      hn::Store(columns, d, narrow);
+      for (int64_t i = 0; i < lanes_of(d); i += lanes_of(kInts)) {
+        hn::StoreU(hn::ConvertTo(kFloats, load_wide(narrow + i)), kFloats, results + r + i);
+      }
+    } else {
+      hn::StoreU(Way::result(columns), kFloats, results + r);
+    }
+  }
+}
+
+// `Way` has lanes of 32 bits, and `Fastest` may have narrower ones.
+template <class Way, class Fastest = Way>
+void fold(const SlabPart& part, float* results) {
+  if (part.width != 1) return fold_columns<Fastest>(part, results);
+  const auto* data = static_cast<const typename Way::Stored*>(part.data);
+  switch (part.spacing == part.terms ? part.terms : 0) {
+    case 2: return fold_short_rows<Way, 2>(data, part.results, results);
+    case 3: return fold_short_rows<Way, 3>(data, part.results, results);
+    case 4: return fold_short_rows<Way, 4>(data, part.results, results);
+    default: return fold_rows<Fastest>(part, results);
   }
 }
 
 template <class Way>
 HWY_INLINE int32_t search_row(const typename Way::Stored* row, int64_t terms) {
-  const Ints best = fold_row<Way>(row, terms);
+  const Ints best = Way::across(fold_row<Way>(row, terms));
   for (int64_t t = 0; t < terms; t += lanes_of(kInts)) {
     const intptr_t lane = hn::FindFirstTrue(kInts, hn::Eq(Way::load(row + t), best));
     if (lane >= 0) return static_cast<int32_t>(t + lane);
@@ -184,8 +289,14 @@ void search(const SlabPart& part, int32_t* terms) {
 
 template <typename T>
 SlabFold fold_of(Op op) {
-  if (op == Op::REDUCE_MAX) return fold<Extreme<T, true>>;
-  return op == Op::REDUCE_MIN ? fold<Extreme<T, false>> : fold<Sum<T>>;
+  if constexpr (sizeof(T) == 1) {
+    if (op == Op::REDUCE_MAX) return fold<Extreme<T, true>, ByteExtreme<T, true>>;
+    if (op == Op::REDUCE_MIN) return fold<Extreme<T, false>, ByteExtreme<T, false>>;
+    return fold<Sum<T>, ByteSum<T>>;
+  } else {
+    if (op == Op::REDUCE_MAX) return fold<Extreme<T, true>>;
+    return op == Op::REDUCE_MIN ? fold<Extreme<T, false>> : fold<Sum<T>>;
+  }
 }
 
 template <typename T>

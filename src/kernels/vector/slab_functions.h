@@ -18,7 +18,8 @@ struct SlabPart {
   int64_t results;
 };
 
-// Both may write up to 16 elements past their last result.
+// Sums of bytes have 16 bits, so unless `width` is 1 there are at most 256 terms.
+// Both may write their results up to the next multiple of 32.
 using SlabFold = void (*)(const SlabPart& part, float* results);
 using SlabSearch = void (*)(const SlabPart& part, int32_t* terms);
 

@@ -48,7 +48,9 @@ def test_transposed_convolution_with_int4_weights(taps, stride):
 def test_volumes(transposed):
     g = Graph()
     x = g.input(g.random((2, 5, 6, 9, 21)))
-    w = g.const(g.random((3, 3, 3, 130, 21) if transposed else (3, 3, 3, 21, 130)))
+    # With a constant filter, a CONV_3D would become a CONV_2D.
+    shape = (3, 3, 3, 130, 21) if transposed else (3, 3, 3, 21, 130)
+    w = g.operand(g.random(shape), constant=transposed)
     inputs = [g.ints(2, 5, 12, 9, 130), w, x] if transposed else [x, w]
     kind = "CONV_3D_TRANSPOSE" if transposed else "CONV_3D"
     y = g.op(kind, inputs, None, "float32", padding="SAME", **strides(1, 2, 1))

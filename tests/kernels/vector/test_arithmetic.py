@@ -84,6 +84,12 @@ LARGE_CASES = {
     "middle mean": (reduction("MEAN", "qint16", 1), EXACT),
     "outer sum": (reduction("SUM", "float32", 0), CLOSE),
     "scattered minimum": (reduction("REDUCE_MIN", "float32", 0, 2), EXACT),
+    "outer byte sum": (
+        reduction("SUM", "quint8", 0, 1, quant=covering("quint8", -900, 900)),
+        EXACT,
+    ),
+    "outer byte maximum": (reduction("REDUCE_MAX", "qint8", 0), EXACT),
+    "inner byte minimum": (reduction("REDUCE_MIN", "quint8", 2), EXACT),
     "inner search": (reduction("ARG_MAX", "quint8", 2, dtype="int64"), EXACT),
     "middle search": (reduction("ARG_MIN", "float32", 1, dtype="int32"), EXACT),
 }
