@@ -1,77 +1,71 @@
-"""Spreads the evaluation of an image classifier over a Dask cluster.
+"""Spreads an evaluation of any task over a Dask cluster.
 
-    python dask_evaluate.py model.tflite photos/ labels.txt [--scheduler ADDRESS]
+    python dask_evaluate.py model.tflite DATA [labels.txt] [--scheduler ADDRESS] [--html FILE]
 
-`photos` has a folder for each class, named as in `labels.txt`. Every worker needs keel, Pillow and
-the same paths. Without a scheduler, the cluster is a few processes on this machine.
+DATA is whatever `keel eval` takes. Every worker needs keel and the same paths. Without a scheduler,
+the cluster is a few processes on this machine.
 """
 
 import argparse
 import json
-from collections import Counter
+import math
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-import numpy.typing as npt
-from distributed import Client, as_completed
-from PIL import Image, ImageOps
+from distributed import Client
 
 import keel
 
 FILES_A_TASK = 256
+MOST_SHARDS = 2**31 - 1
+METRICS = ("map", "map50", "miou", "token_accuracy", "entity_f1")
 
 
-def read_picture(path: Path, target: keel.TensorInfo) -> npt.NDArray[np.generic]:
-    """Bytes as they are, or floats from -1 to 1. Change this to what your model was trained on."""
-    _, height, width, _ = target.shape
-    with Image.open(path) as picture:
-        upright = ImageOps.exif_transpose(picture).convert("RGB")
-    pixels = np.asarray(upright.resize((width, height), Image.Resampling.BILINEAR))[np.newaxis]
-    if target.dtype == np.uint8:
-        return pixels
-    if target.dtype == np.int8:
-        return (pixels.astype(np.int16) - 128).astype(np.int8)
-    return np.asarray(pixels / 127.5 - 1, np.float32)
-
-
-def score(model: Path, samples: list[tuple[Path, int]]) -> Counter[str]:
-    """One task. Counts add up exactly, in whatever order the tasks finish."""
-    runner = keel.Runner(keel.Model(model), threads=1)  # Dask keeps the cores busy.
-    counts: Counter[str] = Counter()
-    for path, label in samples:
-        try:
-            picture = read_picture(path, runner.inputs[0])
-        except OSError:
-            counts["skipped"] += 1
-            continue
-        scores = runner.run(picture)[0].ravel().astype(np.float64)
-        best = np.argsort(-scores, kind="stable")[:5]
-        counts.update(scored=1, top1=int(best[0] == label), top5=int(label in best))
-    return counts
+def headline(results: keel.Evaluation) -> dict[str, float]:
+    figures = {"scored": results["scored"], "skipped": results["skipped_count"]}
+    if results["task"] == "classification":  # The files that are right.
+        for key in ("top1", "top5"):
+            figures[key] = sum(each[f"{key}_count"] for each in results["classes"])
+    if results["references"]:
+        figures["mean_cosine"] = results["references"]["mean_cosine"]
+    return figures | {key: results[key] for key in METRICS if key in results}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Evaluate an image classifier with Dask.")
-    for name in ("model", "photos", "labels"):
-        parser.add_argument(name, type=lambda text: Path(text).resolve())
+    def absolute(text: str) -> Path:
+        return Path(text).resolve()
+
+    parser = argparse.ArgumentParser(description="Evaluate a model with Dask.")
+    parser.add_argument("model", type=absolute)
+    parser.add_argument("data", type=absolute)
+    parser.add_argument("labels", type=absolute, nargs="?")
+    parser.add_argument("--references", type=absolute, help="a folder of expected outputs")
+    parser.add_argument("--task", help="as for keel eval")
     parser.add_argument("--scheduler", help="the address of a running cluster")
     parser.add_argument("--files-a-task", type=int, default=FILES_A_TASK)
+    parser.add_argument("--html", type=Path, help="also write the report's page")
     arguments = parser.parse_args()
 
-    labels = arguments.labels.read_text(encoding="utf-8-sig").splitlines()
-    paths = sorted(path for path in arguments.photos.glob("*/*") if path.is_file())
-    samples = [(path, labels.index(path.parent.name)) for path in paths]
-    size = arguments.files_a_task
+    # Any other flag of `keel eval` can be added here, such as mean and std.
+    evaluate = partial(
+        keel.evaluate,
+        arguments.model,
+        arguments.data,
+        labels=arguments.labels,
+        references=arguments.references,
+        task=arguments.task,
+        workers=1,  # Dask keeps the cores busy.
+    )
+    # A shard beyond the last file runs nothing. It checks the labels, and counts the files.
+    files = evaluate(shard=(MOST_SHARDS, MOST_SHARDS))["data_total"]
+    count = math.ceil(files / arguments.files_a_task)
     local = {} if arguments.scheduler else {"n_workers": 2, "dashboard_address": None}
-    total: Counter[str] = Counter(scored=0, skipped=0, top1=0, top5=0)
     with Client(arguments.scheduler, **local) as client:  # type: ignore[no-untyped-call]
-        tasks = [
-            client.submit(score, arguments.model, samples[start : start + size])
-            for start in range(0, len(samples), size)
-        ]
-        for task in as_completed(tasks):  # type: ignore[no-untyped-call]
-            total.update(task.result())
-    print(json.dumps(total))
+        tasks = [client.submit(evaluate, shard=(number + 1, count)) for number in range(count)]
+        results = keel.merge_evaluations(client.gather(tasks))
+    print(json.dumps(headline(results)))
+    if arguments.html:
+        arguments.html.write_text(results.html(), encoding="utf-8")
 
 
 if __name__ == "__main__":

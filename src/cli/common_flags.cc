@@ -63,6 +63,8 @@ MediaOptions media_options(const Arguments& arguments) {
       .sample_rate = static_cast<int>(arguments.integer("--sample-rate", 0, 1, 1 << 24))};
   if (options.resizing.crop > 1)
     reject("--crop takes a share of at most 1, not {}", options.resizing.crop);
+  if (arguments.has("--pad-value"))
+    options.padding = static_cast<int>(arguments.integer("--pad-value", 0, 0, 255));
   if (arguments.has("--layout"))
     options.is_channels_first = arguments.choice("--layout", {"nhwc", "nchw"}) == 1;
   return options;
@@ -142,6 +144,7 @@ OptionGroup media_flags() {
   return {"Pictures and sound",
           {{"--resize", "MODE", "stretch (default), crop or pad"},
            {"--crop", "SHARE", "First keep this much of each side, such as 0.875"},
+           {"--pad-value", "N", "The grey of the padding, from 0 (default) to 255"},
            {"--filter", "NAME", "bilinear (default), bicubic or nearest"},
            {"--layout", "ORDER", "nhwc or nchw (default: from the input's shape)"},
            {"--bgr", nullptr, "Put blue first"},
@@ -159,21 +162,6 @@ InputOptions input_options(const Arguments& arguments, bool needs_seed_flag) {
       .may_convert = arguments.flag("--convert"),
       .media = media_options(arguments)};
   if (!needs_seed_flag || arguments.has("--seed")) options.seed = arguments.integer("--seed", 0);
-  return options;
-}
-
-OptionGroup label_flags() {
-  return {"Labels",
-          {{"--labels", "FILE", "Class names, one a line (default: those in the model)"},
-           {"--label-offset", "N", "The class of the file's first name; negative skips names"},
-           {"--scores", "NAME|INDEX", "The output that holds the classes' scores"}}};
-}
-
-LabelOptions label_options(const Arguments& arguments) {
-  LabelOptions options{.file = arguments.text_if_given("--labels"),
-                       .scores = arguments.text_if_given("--scores")};
-  if (arguments.has("--label-offset"))
-    options.offset = arguments.integer("--label-offset", 0, INT32_MIN);
   return options;
 }
 

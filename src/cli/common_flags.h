@@ -6,7 +6,6 @@
 #include "src/cli/command.h"
 #include "src/tools/report/profile/measure.h"
 #include "src/tools/session/input_loader.h"
-#include "src/tools/session/labels.h"
 
 namespace keel::cli {
 
@@ -25,10 +24,6 @@ OptionGroup input_flags();
 OptionGroup media_flags();
 // With `needs_seed_flag`, inputs that have no file are made up only if --seed is given.
 InputOptions input_options(const Arguments& arguments, bool needs_seed_flag = false);
-
-// --labels, --label-offset and --scores.
-OptionGroup label_flags();
-LabelOptions label_options(const Arguments& arguments);
 
 // --runs, --warmup, --min-time and --max-time.
 OptionGroup schedule_flags();

@@ -2,13 +2,14 @@
 
 import json
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from support import graphs
+from support import graphs, task_sets
 from support.builder import Graph, Quant
 
 
@@ -151,3 +152,9 @@ def labelled(tmp_path_factory):
         np.array(classes),
         np.array(scores),
     )
+
+
+@pytest.fixture(scope="session")
+def task_set(tmp_path_factory):
+    """task_set(task, options of its maker) is that TaskSet, which no test may change."""
+    return cache(lambda task, **more: task_sets.SETS[task](tmp_path_factory.mktemp("set"), **more))

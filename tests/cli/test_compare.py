@@ -75,3 +75,62 @@ def test_models_of_other_structure_match_by_name(keel_json, run_keel, save):
     g = Graph()
     two = save("two", g.build([g.parameter((4,)), g.parameter((4,))]))
     assert "1 and 2 inputs" in run_keel("compare", model("a", ["EXP"]), two, status=2).stderr
+
+
+@pytest.mark.parametrize("layer", [0, 3])
+def test_the_layer_that_adds_the_error_is_ranked_first(keel_json, run_keel, layers, layer):
+    models = layers(), layers("altered.tflite", altered=layer)
+    worst = keel_json("compare", *models, status=1)["worst_layers"]
+    assert worst[0]["name"] == f"net/layer_{layer}/dense"
+    assert worst[0]["loss_db"] == pytest.approx(80 - worst[0]["snr_db"])
+    brief, whole = (run_keel("compare", *models, *f, status=1).stdout for f in ([], ["--all"]))
+    assert "net/layer_0/tanh" in whole and brief.count("net/layer_") < 8 < whole.count("net/layer_")
+
+
+def constant_model(save, name, first, values):
+    g = Graph()
+    g.parameter(*first)
+    return save(name, g.build(g.op("ADD", [g.const(values), g.const(np.float32(0))], values.shape)))
+
+
+def yolo(*candidates):
+    head = np.zeros((1, 6, 21), np.float32)
+    head[0, :, : len(candidates)] = np.transpose(candidates)
+    return head
+
+
+PICTURE, IDS = ((1, 32, 32, 3),), ((1, 2), "int32")
+CAT, DOG = [0.5, 0.5, 0.4, 0.4, 0.9, 0], [0.2, 0.2, 0.2, 0.2, 0, 0.6]
+STRIPE = np.float32(np.arange(32 * 32 * 2).reshape(1, 32, 32, 2) % 64 == 1)
+
+
+@pytest.mark.parametrize(
+    ("task", "first", "before", "alike", "unlike", "words"),
+    [
+        ("classification", PICTURE, [[1, 2]], [[1, 3]], [[3, 2]], "was dog (2) and is cat (3)"),
+        ("detection", PICTURE, yolo(CAT, DOG), 0.99 * yolo(CAT, DOG), yolo(CAT),
+         "only the first finds dog 0.60"),
+        ("segmentation", PICTURE, STRIPE, 2 * STRIPE, 0 * STRIPE, "3.12% of the pixels"),
+        ("token-classification", IDS, [[[1, 2], [2, 1]]], [[[1, 3], [2, 0]]], [[[1, 2], [1, 2]]],
+         "1 of 2 tokens"),
+        ("embedding", IDS, [[3, 4]], [[6, 8.1]], [[4, 3]], "cosine of 0.960000"),
+    ],
+)  # fmt: skip
+def test_it_leads_with_whether_the_answers_changed(
+    keel_json, run_keel, save, task, first, before, alike, unlike, words
+):
+    a, b, c = (
+        constant_model(save, name, first, np.float32(values))
+        for name, values in zip("abc", (before, alike, unlike), strict=True)
+    )
+    flags = ["--task", task, "--labels", save("labels.txt", "cat\ndog\n"), "--padding-mask", "none"]
+    assert keel_json("compare", a, b, *flags, status=1)["answers_changed"] is False
+    assert keel_json("compare", a, c, *flags, status=1)["answers_changed"] is True
+    lead = run_keel("compare", a, c, *flags, status=1).stdout.splitlines()[0]
+    assert lead.startswith("The answers changed") and words in lead
+
+
+def test_an_unclear_task_has_no_answer(keel_json, layers):
+    result = keel_json("compare", layers(), layers("altered.tflite", altered=4), status=1)
+    assert result["answers_changed"] is None and "unclear" in result["summary"]
+    assert keel_json("compare", layers(), layers())["answers_changed"] is False

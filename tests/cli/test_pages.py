@@ -6,6 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from support.workbench import furnish
+
 BRIEF = ["--runs", 3, "--threads", 1]
 
 
@@ -101,6 +103,42 @@ def test_a_large_profile_draws_only_what_is_shown(report, unrolled_lstm, summari
     assert set(column(page, "Type")) == {"FULLY_CONNECTED"}
 
 
+def loaded_pictures(page):
+    return page.evaluate("[...document.images].filter((each) => each.naturalWidth > 0).length")
+
+
+@pytest.mark.parametrize(
+    ("model", "metric", "shown", "hidden"),
+    [("detector", "map", "curves", "confusion"), ("segmenter", "miou", "confusion", "curves")],
+)
+def test_evaluation_of_pictures(report, hostile_names, tmp_path, model, metric, shown, hidden):
+    folder, names = furnish(tmp_path), [hostile_names[i] for i in (6, 0, 1)]
+    (folder / "labels.txt").write_text("\n".join(names))
+    for file in list(folder.glob("dataset/*/0.*")):
+        file.rename(file.with_stem("<img src=x>"))
+    flags = [folder / "dataset", "--labels", folder / "labels.txt"]
+    page, results = report("eval", folder / f"{model}.tflite", *flags)
+    assert f"{100 * results[metric]:.1f}%" in page.text_content("#summary")
+    assert page.locator(f"#{shown}").is_visible() and page.locator(f"#{hidden}").is_hidden()
+    assert names[2] in column(page, "Label", "#classes") and names[2] in page.text_content(
+        f"#{shown}"
+    )
+    assert "<img src=x>.png" in page.text_content("#worst")
+    assert page.locator("img").count() == loaded_pictures(page) == 2
+    assert page.evaluate("window.injected") is None
+    if shown == "curves":
+        assert page.locator("#curves polyline").count() == 3
+        page.select_option("#curve-class", index=1)
+        assert page.locator("#curves polyline").count() == 1
+
+
+def test_evaluation_of_tokens(report, task_set):
+    page, results = report("eval", *task_set("token-classification").arguments)
+    assert f"{100 * results['entity_f1']:.1f}%" in page.text_content("#summary")
+    assert sorted(column(page, "Label", "#entity_types")) == ["LOC", "ORG", "PER"]
+    assert page.locator("#nothing").is_hidden()
+
+
 def test_evaluation(report, labelled, save, tmp_path):
     data = shutil.copytree(labelled.folder, tmp_path / "data")
     save("data/ant/<img src=x>.png", "broken")
@@ -110,5 +148,9 @@ def test_evaluation(report, labelled, save, tmp_path):
     assert column(page, "File", "#mistakes") == [each["file"] for each in results["worst_mistakes"]]
     assert column(page, "File", "#skipped") == ["ant/<img src=x>.png"]
     assert page.locator("#outputs").is_hidden()
+    assert loaded_pictures(page) == len(results["worst_cases"]) == 12
+    diagonal = page.locator("#confusion td.right").all_text_contents()
+    assert [int(text or 0) for text in diagonal] == [c["top1_count"] for c in results["classes"]]
+    assert "stretched to 4 x 4" in page.text_content("#preprocessing")
     page.fill("#filter", "hound")
     assert column(page, "Label", "#classes") == ["dog, hound"]

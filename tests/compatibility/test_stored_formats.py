@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import keel
+from support import task_sets
 from support.corpus import ROOT
 from support.workbench import add_references_and_a_broken_file, furnish
 
@@ -54,6 +55,16 @@ def test_evaluation_1_resumes_as_a_checkpoint(run_keel, tmp_path):
     assert "resuming after 7 of 7 files" in done.stderr
     stored = json.loads((SAMPLES / "evaluation-1.json").read_text())
     assert {key: json.loads(done.stdout)[key] for key in stored} == stored
+
+
+@pytest.mark.parametrize("task", ["classification", *task_sets.SETS])
+def test_evaluation_of_each_task_1(open_copy, task):
+    stored = json.loads((SAMPLES / f"evaluation-{task}-1.json").read_text())
+    merged = open_copy("merge", f"evaluation-{task}-1.json")
+    assert stored["task"] == task and stored["worst_cases"]
+    # These are worked out with the system's exp2, whose last digit may differ.
+    assert merged.pop("latency_ms") == pytest.approx(stored.pop("latency_ms"))
+    assert {key: merged[key] for key in stored} == stored
 
 
 def test_matrix_1(open_copy):

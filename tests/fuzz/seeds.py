@@ -6,6 +6,7 @@ Usage: seeds.py TARGET FOLDER    writes the seeds, and prints the name of the ta
 
 import io
 import itertools
+import json
 import sys
 import tempfile
 import zipfile
@@ -176,6 +177,34 @@ def label_files(_):
     yield b'index,mid,display_name\n0,/m/a,Speech\n1,/m/b,"Child, kid"\n2,/m/c,Song\n'
 
 
+def coco_files(_):
+    images = [{"id": 1, "file_name": "a.jpg", "width": 40, "height": 30},
+              {"id": "b", "file_name": "x\\b.png"}]  # fmt: skip
+    box = {"image_id": 1, "category_id": 7, "bbox": [1, 2.5, 10, 20]}
+    crowd = box | {"image_id": "b", "iscrowd": 1, "area": "50", "segmentation": {"counts": [1, 2]}}
+    pose = box | {"keypoints": [3, 4, 2, 0, 0, 0], "num_keypoints": 1}
+    for annotations in ([], [box, crowd], [pose]):
+        lists = {"annotations": annotations, "images": images}
+        yield json.dumps(lists | {"categories": [{"id": 7.0, "name": "caf\u00e9"}]}).encode()
+
+
+def yolo_label_files(_):
+    yield b"0 0.5 0.5 0.2 0.1\n12\t.25\t1e-1\t0.5\t0.125\n"
+    yield b"\xef\xbb\xbf1.0,0.5,0.5,0.2,0.1\r\n\r\n2 0.1 0.1 0.9 0.1 0.5 0.8 # a triangle"
+    yield b"0 0.5 0.5 0.2 0.1 0.4 0.5 2 0 0 0\n0 0.5 0.5 0.2 0.1 0.4 0.5 0.6 0.5\n"
+
+
+def yolo_descriptions(_):
+    yield b"nc: 2\nnames: ['cat', \"caf\\xE9\",\n  'it''s', dog]  # four\n"
+    yield b"names:\r\n  0: cat\r\n  # none\r\n  3: hot dog\r\nval: images\r\n"
+    yield b"names:\n- cat\n- 'a: b'\n"
+    yield b"""{'task': 'detect', 'names': {0: 'cat', 1: "\\u732b"}}"""
+
+
+def evaluations(_):
+    return (path.read_bytes() for path in sorted(BAD_MODELS.parent.glob("formats/evaluation-*")))
+
+
 # Each target's program, and its seeds as a function of how many are wanted.
 TARGETS = {
     "model-bytes": ("library", models),
@@ -190,6 +219,10 @@ TARGETS = {
     "metadata": ("program", models_with_metadata),
     "list": ("program", lists),
     "labels": ("program", label_files),
+    "annotations": ("program", coco_files),
+    "yolo-labels": ("program", yolo_label_files),
+    "yolo-names": ("program", yolo_descriptions),
+    "evaluation": ("program", evaluations),
 }
 
 

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 from PIL import Image
 
+from support import task_sets
 from support.builder import Graph, Quant
 from support.corpus import ROOT
 
@@ -25,6 +26,44 @@ def classifier(quantized=False):
     return g.build()
 
 
+def detector():
+    """YOLO's head for 32 x 32 pixels. It always finds a cat in the middle and a bee beside it."""
+    g = Graph()
+    g.parameter((1, 32, 32, 3), name="picture")
+    head = np.zeros((1, 4 + len(LABELS), 21), np.float32)
+    head[0, :, :2] = np.transpose(
+        [[0.5, 0.5, 0.5, 0.5, 0, 0, 0.9], [0.2, 0.2, 0.2, 0.2, 0, 0.6, 0]]
+    )
+    return g.build(g.op("ABS", [g.const(head)], head.shape))
+
+
+def segmenter():
+    """A pixel's class is its brightest channel."""
+    g = Graph()
+    picture = g.parameter((1, 12, 12, 3), name="picture")
+    return g.build(
+        g.op("ARG_MAX", [picture, g.const(3)], (1, 12, 12), "int32", output_type="int32")
+    )
+
+
+def furnish_other_tasks(folder, picture):
+    (folder / "detector.tflite").write_bytes(detector())
+    (folder / "segmenter.tflite").write_bytes(segmenter())
+    for name in ("images", "labels", "masks"):
+        (folder / "dataset" / name).mkdir(parents=True)
+    Image.fromarray(picture).save(folder / "dataset/images/0.png")
+    Image.fromarray(picture[..., 0] % 3).save(folder / "dataset/masks/0.png")
+    (folder / "dataset/labels/0.txt").write_text("2 0.5 0.5 0.5 0.4\n")
+    annotations = {
+        "images": [{"id": 1, "file_name": "dataset/images/0.png"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "bbox": [3, 3, 6, 5]}],
+        "categories": [{"id": 1, "name": "cat"}],
+    }
+    (folder / "annotations.json").write_text(json.dumps(annotations))
+    tagged = task_sets.token_set(folder / "ner", count=4)
+    tagged.model.rename(folder / "tagger.tflite")
+
+
 def furnish(folder):
     for name in ("model", "my", "float", "int8"):
         (folder / f"{name}.tflite").write_bytes(classifier(quantized=name == "int8"))
@@ -36,6 +75,7 @@ def furnish(folder):
         for number, picture in enumerate(pictures):
             Image.fromarray(picture).save(folder / "photos" / label / f"{number}.png")
     Image.fromarray(pixels[0, 0]).save(folder / "cat.jpg")
+    furnish_other_tasks(folder, pixels[0, 0])
     hint = {"symptom": "s", "rewrite": "r", "expected_effect": "e"}
     entry = {"op": "RELU", "dtypes": ["float32"], "status": "incorrect", "conditions": "c",
              "rewrite_hints": [hint]}  # fmt: skip

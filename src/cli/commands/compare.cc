@@ -1,4 +1,5 @@
 #include "src/cli/commands/commands.h"
+#include "src/cli/task_flags.h"
 #include "src/tools/compare/comparison.h"
 
 namespace keel::cli {
@@ -26,10 +27,13 @@ Arguments second_side(const Arguments& first) {
 ExitStatus compare(const Arguments& arguments) {
   ComparisonOptions options{session_options(arguments), session_options(second_side(arguments)),
                             input_options(arguments)};
+  options.task = task_options(arguments);
   if (arguments.has("--min-snr")) options.least_snr_db = arguments.number("--min-snr", 0, -1000);
   const Comparison comparison = compare_runs(options, console());
-  print(arguments.flag("--json") ? to_json(comparison).indented()
-                                 : to_text(comparison, arguments.flag("--summary")));
+  const ComparisonDetail detail = arguments.flag("--summary") ? ComparisonDetail::kOutputs
+                                  : arguments.flag("--all")   ? ComparisonDetail::kAllTensors
+                                                              : ComparisonDetail::kWorstLayers;
+  print(arguments.flag("--json") ? to_json(comparison).indented() : to_text(comparison, detail));
   return comparison.agrees() ? kSuccess : kFailure;
 }
 
@@ -37,7 +41,7 @@ ExitStatus compare(const Arguments& arguments) {
 
 Command compare_command() {
   return {"compare",
-          "Find where two models, or two settings, give different values",
+          "Find whether two models, or two settings, answer alike, and where they part",
           "  keel compare float.tflite int8.tflite --input cat.jpg\n"
           "  keel compare model.tflite                # against the reference kernels\n"
           "  keel compare model.tflite --other-disable xnnpack",
@@ -51,10 +55,12 @@ Command compare_command() {
              {"--min-snr", "DB",
               "Tensors part under this ratio of signal to error\n"
               "(default: 60, or 20 if a model is quantized)"},
-             {"--summary", nullptr, "Leave out the list of intermediate tensors"},
+             {"--all", nullptr, "List every intermediate tensor, and not only the worst few"},
+             {"--summary", nullptr, "List no intermediate tensor"},
              kJsonOption}},
            input_flags(),
            media_flags(),
+           task_flags(),
            runner_flags()},
           compare};
 }

@@ -1,10 +1,11 @@
 #include <set>
 
 #include "src/cli/commands/commands.h"
+#include "src/cli/task_flags.h"
 #include "src/tools/common/text.h"
 #include "src/tools/eval/evaluate.h"
+#include "src/tools/eval/evaluation_page.h"
 #include "src/tools/io/files.h"
-#include "src/tools/report/web/page.h"
 
 namespace keel::cli {
 namespace {
@@ -25,7 +26,8 @@ Shard parse_shard(const std::string& text) {
 // merge what earlier ones stored.
 std::string result_settings(const Arguments& arguments) {
   std::set<std::string> flags(std::begin(kResultFlags), std::end(kResultFlags));
-  flags.emplace("--scores");
+  flags.insert(kAnswerFlags.begin(), kAnswerFlags.end());
+  flags.insert({"--keypoint-sigmas", "--ignore-value"});
   for (const OptionGroup& group : {input_flags(), media_flags()}) {
     for (const Option& option : group.options) flags.emplace(split(option.names, ',')[0]);
   }
@@ -43,21 +45,27 @@ void report(const Evaluation& evaluation, const Arguments& arguments) {
   print(arguments.flag("--json") ? to_json(evaluation).indented() : to_text(evaluation, rows));
   // Last, so that a path that cannot be written does not cost the results.
   if (arguments.has("--html")) {
-    write_file(arguments.text("--html"), render_page("evaluation", to_json(evaluation)));
+    write_file(arguments.text("--html"), to_html(evaluation));
   }
 }
 
 ExitStatus eval(const Arguments& arguments) {
-  const EvaluationOptions options{.session = session_options(arguments),
-                                  .inputs = input_options(arguments, /*needs_seed_flag=*/true),
-                                  .labels = label_options(arguments),
-                                  .data = arguments.required("DATA"),
-                                  .references = arguments.text("--references"),
-                                  .limit = arguments.integer("--limit", INT64_MAX, 1, INT64_MAX),
-                                  .shard = parse_shard(arguments.text("--shard", "1/1")),
-                                  .workers = arguments.integer("--workers", 0, 1, 1024),
-                                  .checkpoint = arguments.text("--checkpoint"),
-                                  .settings = result_settings(arguments)};
+  EvaluationOptions options{.session = session_options(arguments),
+                            .inputs = input_options(arguments, /*needs_seed_flag=*/true),
+                            .task = task_options(arguments),
+                            .data = {arguments.required("DATA"), arguments.text("--images")},
+                            .keypoint_sigmas = arguments.numbers("--keypoint-sigmas"),
+                            .references = arguments.text("--references"),
+                            .limit = arguments.integer("--limit", INT64_MAX, 1, INT64_MAX),
+                            .shard = parse_shard(arguments.text("--shard", "1/1")),
+                            .workers = arguments.integer("--workers", 0, 1, 1024),
+                            .checkpoint = arguments.text("--checkpoint"),
+                            .predictions = arguments.text("--predictions"),
+                            .settings = result_settings(arguments)};
+  if (arguments.has("--ignore-value")) {
+    options.ignored_value =
+        static_cast<int>(arguments.integer("--ignore-value", 0, -1, UINT16_MAX));
+  }
   const Evaluation evaluation = evaluate(options, console());
   report(evaluation, arguments);
   const EvaluationResults& results = evaluation.results;
@@ -76,14 +84,22 @@ ExitStatus merge(const Arguments& arguments) {
 Command eval_command() {
   return {
       "eval",
-      "Score a model on a folder of classes or a CSV list",
+      "Score a model on classes, boxes, keypoints, masks, tags or reference outputs",
       "  keel eval model.tflite photos/ --html report.html\n"
+      "  keel eval detector.tflite annotations.json --labels labels.txt --predictions found.jsonl\n"
       "  keel eval model.tflite list.csv --labels labels.txt --checkpoint progress.json\n"
       "  keel eval model.tflite photos/ --shard 1/4 --json > part1.json",
       {{"Options",
         {kModelArgument,
-         {"DATA", nullptr, "A folder with a folder for each class, or a list of FILE,LABEL"},
+         {"DATA", nullptr,
+          "A folder with a folder for each class, a list of FILE,LABEL,\n"
+          "COCO annotations, or a folder with images/ and labels/ or masks/"},
+         {"--images", "DIR", "The pictures that DATA annotates (default: looked for beside it)"},
          {"--references", "DIR", "Expected outputs, as .npy or .npz files named like the inputs"},
+         {"--keypoint-sigmas", "S,...",
+          "Each keypoint's tolerance, or one for all (default: COCO's)"},
+         {"--ignore-value", "N", "The value of masks' pixels that do not count (default: 255)"},
+         {"--predictions", "FILE", "Save each file's answer, as a line of JSON"},
          {"--workers", "N", "Files at a time (default: the cores, with one thread each)"},
          {"--shard", "I/N", "Do the I-th of N parts, from 1; see 'keel merge'"},
          {"--checkpoint", "FILE", "Keep progress here, and resume from it"},
@@ -91,7 +107,7 @@ Command eval_command() {
          kRowsOption,
          kJsonOption,
          kHtmlOption}},
-       label_flags(),
+       task_flags(),
        input_flags(),
        media_flags(),
        runner_flags()},

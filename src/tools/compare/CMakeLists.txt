@@ -1,1 +1,1 @@
-keel_tool_component(compare PUBLIC keel_tools_session)
+keel_tool_component(compare PUBLIC keel_tools_tasks)

@@ -101,6 +101,38 @@ ModelSubgraph open_subgraph(const SessionOptions& options) {
   return {model, selected_subgraph(model, options)};
 }
 
+// An error that a layer only passes on is not its own, so each is held against its inputs.
+void find_worst_layers(const ModelSubgraph& graph, const std::vector<TensorPair>& pairs,
+                       Comparison& comparison) {
+  constexpr size_t kMostLayers = 5;
+  constexpr double kLeastLossDb = 0.5;
+  // What is far better than the limit counts as exact, or the first rounding would lose the most.
+  const double exact_db = comparison.least_snr_db + 20;
+  std::map<int32_t, ComparedTensor*> compared;
+  for (size_t i = 0; i < pairs.size(); ++i) compared[pairs[i].first.index] = &comparison.tensors[i];
+  const keel_subgraph_info info = graph.model.subgraph(graph.index);
+  std::vector<double> snr_db(info.tensor_count, exact_db);
+  for (int32_t index = 0; std::cmp_less(index, info.operator_count); ++index) {
+    const keel_operator_info op = graph.model.op({graph.index, index});
+    double before = exact_db;
+    for (const int32_t input : std::span(op.inputs, op.input_count)) {
+      if (input >= 0) before = std::min(before, snr_db[input]);
+    }
+    for (const int32_t output : std::span(op.outputs, op.output_count)) {
+      if (output >= 0) snr_db[output] = before;
+      const auto found = compared.find(output);
+      if (found == compared.end()) continue;
+      ComparedTensor& tensor = *found->second;
+      const bool is_comparable = tensor.difference && tensor.difference->non_finite == 0;
+      snr_db[output] = is_comparable ? std::fmin(tensor.difference->snr_db(), exact_db) : -INFINITY;
+      tensor.loss_db = snr_db[output] < before ? before - snr_db[output] : 0;
+      if (tensor.loss_db >= kLeastLossDb) comparison.worst_layers.push_back(tensor);
+    }
+  }
+  std::ranges::stable_sort(comparison.worst_layers, std::greater(), &ComparedTensor::loss_db);
+  comparison.worst_layers.resize(std::min(comparison.worst_layers.size(), kMostLayers));
+}
+
 void judge(Comparison& comparison) {
   const auto first = [](const std::vector<ComparedTensor>& tensors, auto holds) {
     const auto found = std::ranges::find_if(tensors, holds);
@@ -113,6 +145,10 @@ void judge(Comparison& comparison) {
   comparison.first_divergence = first(comparison.tensors, parts);
   comparison.first_nan = first(comparison.tensors, &ComparedTensor::has_nan);
   comparison.do_outputs_agree = !first(comparison.outputs, parts);
+  if (!comparison.answers.has_changed && !first(comparison.outputs, &ComparedTensor::differs)) {
+    comparison.answers = {Task::kUnknown, false,
+                          "The answers are the same: the outputs are equal."};
+  }
 }
 
 }  // namespace
@@ -134,8 +170,13 @@ Comparison compare_runs(const ComparisonOptions& options, Observer& observer) {
     reject("the models have {} and {} inputs, and {} and {} outputs", left.runner().input_count(),
            right.runner().input_count(), output_count, right.runner().output_count());
   }
-  const std::vector<Array> inputs = load_inputs(left, options.inputs);
+  InputLoader loader(left, with_picture_convention(options.inputs, left, options.task),
+                     /*takes_samples=*/false);
+  std::optional<Placement> placement;
+  if (loader.picture()) placement = loader.picture()->placement;
+  const std::vector<Array> inputs = std::move(loader).take_inputs();
   run_both(left, right, inputs);
+  comparison.answers = compare_answers(left, right, options.task, placement);
   const auto positions =
       match_ports(left.runner(), right.runner(), output_count, &Runner::output_info);
   for (size_t i = 0; i < output_count; ++i) {
@@ -158,6 +199,7 @@ Comparison compare_runs(const ComparisonOptions& options, Observer& observer) {
     tensor.producer = pairs[i].producer;
     tensor.producer_type = ours.model.op(tensor.producer).type;
   }
+  find_worst_layers(ours, pairs, comparison);
   judge(comparison);
   return comparison;
 }

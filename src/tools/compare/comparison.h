@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "src/tools/compare/answer_change.h"
 #include "src/tools/compare/difference.h"
 #include "src/tools/session/input_loader.h"
 
@@ -20,6 +21,9 @@ struct ComparedTensor {
   // Of an intermediate tensor.
   keel_id producer{};
   std::string producer_type;
+  // How much worse its SNR is than the worst of its producer's inputs. Infinite where values first
+  // fail to be finite or differ in size.
+  double loss_db = 0;
 
   bool differs() const { return !difference || !difference->is_none(); }
   bool has_nan() const { return is_nan_in_first || is_nan_in_second; }
@@ -38,6 +42,8 @@ struct Comparison {
   std::optional<ComparedTensor> first_divergence;
   std::optional<ComparedTensor> first_nan;
   bool do_outputs_agree = false;
+  AnswerChange answers;
+  std::vector<ComparedTensor> worst_layers;  // The few of `tensors` with the greatest loss.
 
   bool agrees() const { return !first_divergence && !first_nan && do_outputs_agree; }
 };
@@ -47,11 +53,14 @@ struct ComparisonOptions {
   SessionOptions second;
   InputOptions inputs;                 // For the first. The second gets the same real numbers.
   std::optional<double> least_snr_db;  // The default is 60, or 20 if a model is quantized.
+  TaskOptions task;
 };
 
 Comparison compare_runs(const ComparisonOptions& options, Observer& observer);
 
-std::string to_text(const Comparison& comparison, bool summary_only);
+enum class ComparisonDetail { kOutputs, kWorstLayers, kAllTensors };
+
+std::string to_text(const Comparison& comparison, ComparisonDetail detail);
 Json to_json(const Comparison& comparison);
 
 }  // namespace keel::tools

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "src/tools/common/names.h"
 #include "src/tools/common/table.h"
 #include "src/tools/common/text.h"
@@ -17,14 +19,18 @@ Json describe(const ComparedTensor& tensor) {
     entry.set("operator", Json::object({{"subgraph", tensor.producer.subgraph},
                                         {"index", tensor.producer.index},
                                         {"type", tensor.producer_type}}));
+    entry.set("loss_db", tensor.loss_db);
   }
   if (tensor.difference) add_to_json(*tensor.difference, entry);
   return entry;
 }
 
 void write_tensors(std::string& text, std::span<const ComparedTensor> tensors, double least_snr_db,
-                   std::string_view title) {
-  TextTable table({">max error", ">SNR", ">cosine", "", "operator", "type", "tensor"});
+                   std::string_view title, bool shows_loss = false) {
+  std::vector<std::string> headings = {">max error", ">SNR", ">cosine", "",
+                                       "operator",   "type", "tensor"};
+  if (shows_loss) headings.insert(headings.begin(), ">loss");
+  TextTable table(headings);
   for (const ComparedTensor& tensor : tensors) {
     std::vector<std::string> cells = tensor.difference
                                          ? to_cells(*tensor.difference)
@@ -36,6 +42,11 @@ void write_tensors(std::string& text, std::span<const ComparedTensor> tensors, d
     cells.push_back(tensor.first_type +
                     (tensor.first_type == tensor.second_type ? "" : " / " + tensor.second_type));
     cells.push_back(shortened(printable(tensor.name), 48));
+    if (shows_loss) {
+      cells.insert(cells.begin(), std::isfinite(tensor.loss_db)
+                                      ? fmt::format("{:.1f} dB", tensor.loss_db)
+                                      : "all");
+    }
     table.add(std::move(cells));
   }
   text += table.render(title);
@@ -46,7 +57,6 @@ void write_verdict(std::string& text, const Comparison& comparison) {
     return printable(fmt::format("operator {} ({}), tensor '{}'", format_id(tensor->producer),
                                  tensor->producer_type, tensor->name));
   };
-  text += "\n";
   if (comparison.tensors.empty())
     text += "No intermediate tensors match, by position or by name.\n";
   if (comparison.first_difference)
@@ -71,14 +81,19 @@ void write_verdict(std::string& text, const Comparison& comparison) {
 
 }  // namespace
 
-std::string to_text(const Comparison& comparison, bool summary_only) {
-  std::string text;
-  if (!summary_only) {
+std::string to_text(const Comparison& comparison, ComparisonDetail detail) {
+  std::string text = printable(comparison.answers.summary) + "\n";
+  write_verdict(text, comparison);
+  if (detail != ComparisonDetail::kOutputs) {
+    write_tensors(text, comparison.worst_layers, comparison.least_snr_db,
+                  "The layers that add the most error; --all lists every tensor",
+                  /*shows_loss=*/true);
+  }
+  write_tensors(text, comparison.outputs, comparison.least_snr_db, "Outputs");
+  if (detail == ComparisonDetail::kAllTensors) {
     write_tensors(text, comparison.tensors, comparison.least_snr_db,
                   "Tensors, in the order of their operators");
   }
-  write_tensors(text, comparison.outputs, comparison.least_snr_db, "Outputs");
-  write_verdict(text, comparison);
   return text;
 }
 
@@ -86,11 +101,16 @@ Json to_json(const Comparison& comparison) {
   const auto if_any = [](const std::optional<ComparedTensor>& tensor) {
     return tensor ? describe(*tensor) : Json();
   };
-  return Json::object({{"agree", comparison.agrees()},
+  const AnswerChange& answers = comparison.answers;
+  return Json::object({{"task", task_name(answers.task)},
+                       {"answers_changed", answers.has_changed},
+                       {"summary", answers.summary},
+                       {"agree", comparison.agrees()},
                        {"min_snr_db", comparison.least_snr_db},
                        {"first_difference", if_any(comparison.first_difference)},
                        {"first_divergence", if_any(comparison.first_divergence)},
                        {"first_nan", if_any(comparison.first_nan)},
+                       {"worst_layers", Json::array(comparison.worst_layers, describe)},
                        {"outputs", Json::array(comparison.outputs, describe)},
                        {"tensors", Json::array(comparison.tensors, describe)}});
 }

@@ -1,6 +1,7 @@
 #include "src/tools/eval/results.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -10,6 +11,7 @@ namespace keel::tools {
 namespace {
 
 constexpr size_t kMistakesKept = 50;
+constexpr size_t kWorstCasesKept = 12;
 constexpr size_t kSkippedKept = 100;
 
 // Keeps the items with the least keys. Both lists are sorted.
@@ -63,6 +65,42 @@ Difference OutputErrors::difference() const {
           product.total()};
 }
 
+void MatchCounts::merge(const MatchCounts& other) {
+  count += other.count;
+  predicted += other.predicted;
+  right += other.right;
+}
+
+double ReferenceAgreement::mean_cosine() const {
+  return files == 0 ? NAN : cosine_sum.total() / files;
+}
+
+void ReferenceAgreement::merge(const ReferenceAgreement& other) {
+  files += other.files;
+  cosine_sum.merge(other.cosine_sum);
+  least_cosine = std::min(least_cosine, other.least_cosine);
+  rows += other.rows;
+  same_rows += other.same_rows;
+  padded_values += other.padded_values;
+}
+
+std::string EvaluationResults::label(int64_t index) const {
+  if (const auto found = labels.find(index); found != labels.end()) return found->second;
+  const auto found = classes.find(index);
+  return found == classes.end() ? std::to_string(index) : found->second.label;
+}
+
+void EvaluationResults::name_confused_classes(const Labels& names) {
+  for (const auto& [pair, count] : confusion) {
+    for (const int64_t index : {pair.first, pair.second}) labels[index] = names.name(index);
+  }
+}
+
+bool EvaluationResults::has_truth() const {
+  const auto has_objects = [](const auto& entry) { return entry.second.truths[0] > 0; };
+  return !classes.empty() || !confusion.empty() || std::ranges::any_of(outcomes, has_objects);
+}
+
 ClassResults EvaluationResults::all_classes() const {
   ClassResults sum;
   for (const auto& [index, each] : classes) add_class(sum, each);
@@ -79,7 +117,14 @@ void EvaluationResults::merge(const EvaluationResults& other) {
   });
   keep_least(skipped, other.skipped, kSkippedKept,
              [](const SkippedFile& each) { return each.sample; });
+  keep_least(worst_cases, other.worst_cases, kWorstCasesKept,
+             [](const WorstCase& each) { return std::pair(-each.error, each.sample); });
   latency_ms.merge(other.latency_ms);
+  agreement.merge(other.agreement);
+  for (const auto& [pair, count] : other.confusion) confusion[pair] += count;
+  for (const auto& [index, each] : other.outcomes) outcomes[index].merge(each);
+  for (const auto& [type, each] : other.entities) entities[type].merge(each);
+  labels.insert(other.labels.begin(), other.labels.end());
 }
 
 Evaluation merge_evaluations(const std::vector<std::string>& paths, Observer& observer) {
@@ -98,6 +143,10 @@ Evaluation merge_evaluations(const std::vector<std::string>& paths, Observer& ob
     }
     whole->total += part.total;
     whole->results.merge(part.results);
+    if (whole->task == Task::kUnknown) whole->task = part.task;
+    if (!whole->data_total) whole->data_total = part.data_total;
+    if (whole->decoding.empty()) whole->decoding = part.decoding;
+    whole->preprocessing.insert(part.preprocessing.begin(), part.preprocessing.end());
   }
   if (std::cmp_less(whole->shards.size(), whole->shard_count)) {
     observer.note(
@@ -106,7 +155,7 @@ Evaluation merge_evaluations(const std::vector<std::string>& paths, Observer& ob
     whole->shard_count = 1;
     whole->shards = {1};
   }
-  return whole.value();
+  return std::move(whole).value();
 }
 
 }  // namespace keel::tools

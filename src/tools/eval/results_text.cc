@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <cmath>
 #include <span>
 #include <utility>
 
 #include "src/tools/common/table.h"
 #include "src/tools/common/text.h"
+#include "src/tools/eval/figures.h"
 #include "src/tools/eval/results.h"
 
 namespace keel::tools {
@@ -16,7 +18,7 @@ std::span<const Item> first(const std::vector<Item>& items, size_t rows) {
   return std::span(items).first(std::min(rows, items.size()));
 }
 
-void write_summary(std::string& text, const Evaluation& evaluation) {
+void write_summary(std::string& text, const Evaluation& evaluation, const Figures& figures) {
   const EvaluationResults& results = evaluation.results;
   text += fmt::format("{} on {}\n", printable(evaluation.model), printable(evaluation.data));
   if (std::cmp_less(evaluation.shards.size(), evaluation.shard_count)) {
@@ -30,7 +32,59 @@ void write_summary(std::string& text, const Evaluation& evaluation) {
     text += fmt::format("  top-5    {:.2f}% ({} of {})\n", 100 * ratio(all.top5, all.count),
                         all.top5, all.count);
   }
+  for (const Metric& metric : figures.metrics) {
+    if (metric.meaning.empty() || std::isnan(metric.value)) continue;
+    text += fmt::format("  {:<8} {:.2f}% ({})\n", metric.title, 100 * metric.value, metric.meaning);
+  }
+  if (const ReferenceAgreement& agreement = results.agreement; agreement.files > 0) {
+    text += fmt::format("  cosine   {:.6f} with the references on average, and at least {:.6f}\n",
+                        agreement.mean_cosine(), agreement.least_cosine);
+  }
   text += fmt::format("  latency  {}\n", describe_latency(results.latency_ms.statistics()));
+  if (results.has_nothing_to_score()) {
+    text +=
+        "\nThere is nothing to score against: the files have no classes, objects, masks, tags or\n"
+        "references, so only latency was measured.\n";
+  }
+}
+
+std::string title_of_weakest(const std::string& title, size_t rows, size_t count) {
+  return count > rows ? fmt::format("The weakest {} of {} {}", rows, count, lower_case(title))
+                      : title + ", weakest first";
+}
+
+void write_figures(std::string& text, Figures figures, size_t rows) {
+  TextTable details({">value", "metric"});
+  for (const Metric& metric : figures.metrics) {
+    if (metric.meaning.empty() && !std::isnan(metric.value)) {
+      details.add({format_percent(metric.value), metric.title});
+    }
+  }
+  text += details.render("In detail");
+  for (MetricTable& source : figures.tables) {
+    std::vector<std::string> headings;
+    for (const MetricColumn& column : source.columns)
+      headings.push_back(fmt::format(">{}", column.title));
+    headings.insert(headings.end(), {fmt::format(">{}", source.unit), "label"});
+    TextTable table(headings);
+    std::ranges::stable_sort(source.rows, {},
+                             [](const MetricRow& row) { return std::fmax(row.values[0], 0); });
+    for (const MetricRow& row : first(source.rows, rows)) {
+      std::vector<std::string> cells;
+      for (const double value : row.values)
+        cells.push_back(std::isnan(value) ? "" : format_percent(value));
+      cells.insert(cells.end(), {std::to_string(row.count), row.label});
+      table.add(std::move(cells));
+    }
+    text += table.render(title_of_weakest(source.title, rows, source.rows.size()));
+  }
+}
+
+void write_worst_cases(std::string& text, const EvaluationResults& results, size_t rows) {
+  TextTable table({"what is wrong", "file"});
+  for (const WorstCase& each : first(results.worst_cases, rows))
+    table.add({each.summary, each.file});
+  text += table.render("Worst cases");
 }
 
 void write_classes(std::string& text, const EvaluationResults& results, size_t rows) {
@@ -46,9 +100,7 @@ void write_classes(std::string& text, const EvaluationResults& results, size_t r
                each.predicted > 0 ? format_percent(ratio(each.top1, each.predicted)) : "",
                std::to_string(each.count), std::to_string(index), each.label});
   }
-  text += table.render(order.size() > rows
-                           ? fmt::format("The weakest {} of {} classes", rows, order.size())
-                           : "Classes, weakest first");
+  text += table.render(title_of_weakest("Classes", rows, order.size()));
 }
 
 void write_mistakes(std::string& text, const EvaluationResults& results, size_t rows) {
@@ -73,7 +125,9 @@ void write_outputs(std::string& text, const EvaluationResults& results) {
     cells.push_back(fmt::format("{} {}", index, errors.name));
     table.add(std::move(cells));
   }
-  text += table.render("Against the references");
+  text += table.render(results.agreement.padded_values > 0
+                           ? "Against the references, without padded positions"
+                           : "Against the references");
 }
 
 }  // namespace
@@ -81,9 +135,12 @@ void write_outputs(std::string& text, const EvaluationResults& results) {
 std::string to_text(const Evaluation& evaluation, size_t rows) {
   const EvaluationResults& results = evaluation.results;
   std::string text;
-  write_summary(text, evaluation);
+  Figures figures = figures_of(evaluation);
+  write_summary(text, evaluation, figures);
+  write_figures(text, std::move(figures), rows);
   write_classes(text, results, rows);
   write_mistakes(text, results, rows);
+  if (results.classes.empty()) write_worst_cases(text, results, rows);
   write_outputs(text, results);
   TextTable skipped({"file", "why"});
   for (const SkippedFile& each : first(results.skipped, rows))

@@ -1,64 +1,47 @@
 #include "src/tools/eval/scorer.h"
 
-#include <algorithm>
-#include <cfloat>
-#include <cmath>
-
 #include "src/tools/common/failure.h"
-#include "src/tools/io/formats/npz.h"
-#include "src/tools/io/npy.h"
+#include "src/tools/common/text.h"
+#include "src/tools/eval/data/coco_file.h"
+#include "src/tools/eval/judges/judge.h"
+#include "src/tools/tasks/skeleton.h"
 
 namespace keel::tools {
 namespace {
 
-// One score decides between two classes.
-size_t count_classes(Runner& runner, size_t output) {
-  runner.prepare();
-  const auto shape = runner.output(output).shape();
-  return std::max<size_t>(shape.empty() ? 1 : shape.back(), 2);
+constexpr const char* kAssumed = "assumed; see --task";
+
+// Where the model leaves its task unclear, the form of the data decides.
+Decoder decoder_for(Session& session, const EvaluationOptions& options) {
+  resize_inputs(session.runner(), options.inputs);
+  session.runner().prepare();
+  TaskOptions task = options.task;
+  task.is_for_scoring = true;
+  Decoder recognized(session, task);
+  if (recognized.task() != Task::kUnknown) return recognized;
+  task.task = task_of_data(options.data);
+  task.task_source = "as the data suggests; see --task";
+  if (task.task && fits_model(session, task)) return {session, task};
+  if (is_coco_file(options.data.path)) reject("{}", recognized.describe());
+  task.task = Task::kClassification;
+  task.task_source = kAssumed;
+  return {session, task};
 }
 
-// JSON has no place for the others.
-double finite(double score) {
-  return std::isnan(score) ? -FLT_MAX : std::clamp<double>(score, -FLT_MAX, FLT_MAX);
+InputOptions with_convention_of(const Decoder& decoder, InputOptions inputs) {
+  inputs.media.convention = decoder.head().convention;
+  return inputs;
 }
 
-void judge_output(const Runner& runner, size_t index, const Array& reference,
-                  EvaluationResults& results) {
-  const keel_tensor_info info = runner.output_info(index);
-  const TensorView output = runner.output(index);
-  const std::vector<double> expected = real_values(reference.view(), info);
-  const std::vector<double> actual = real_values(output, info);
-  const auto squeezed = [](Shape shape) {
-    std::erase(shape, 1);
-    return shape;
-  };
-  if (expected.size() != actual.size() ||
-      squeezed(reference.shape()) != squeezed(shape_of(output))) {
-    reject("it holds {}, but output {} is {}", describe_tensor(reference.view()), index,
-           describe_tensor(output));
+std::vector<double> sigmas_for(const Head& head, const std::vector<double>& given) {
+  const size_t count = head.keypoint_count;
+  if (count == 0 || (given.empty() && count != kCocoKeypointCount)) return {};
+  if (given.empty()) return coco_keypoint_sigmas();
+  if ((given.size() != 1 && given.size() != count) || std::ranges::min(given) <= 0) {
+    reject("--keypoint-sigmas takes one positive number, or one for each of the {}",
+           counted(count, "keypoint"));
   }
-  OutputErrors& errors = results.outputs[static_cast<int64_t>(index)];
-  errors.name = info.name;
-  errors.add(difference_of(expected, actual));
-}
-
-void judge_outputs(const Runner& runner, size_t main_output, const std::string& path,
-                   EvaluationResults& results) {
-  ArchiveOrBytes file = open_archive_or_read(path);
-  about(path, [&] {
-    if (!file.archive) {
-      const Array reference = decode_npy(file.bytes, runner.output_info(main_output).type);
-      return judge_output(runner, main_output, reference, results);
-    }
-    for (size_t i = 0; i < runner.output_count(); ++i) {
-      const keel_tensor_info info = runner.output_info(i);
-      if (const auto name = file.archive->find(info.name, "output", i)) {
-        judge_output(runner, i, file.archive->read(*name, info.type), results);
-      }
-    }
-    if (results.outputs.empty()) reject("no array is named after an output, or output_0 or arr_0");
-  });
+  return given.size() == 1 ? std::vector(count, given[0]) : given;
 }
 
 // Without the path that the report gives beside it anyway.
@@ -72,59 +55,93 @@ std::string reason_for(const Error& error, const Sample& sample) {
 
 }  // namespace
 
-Scorer::Scorer(Session& session, const InputOptions& inputs, const LabelOptions& labels)
-    : loader_(session, inputs, /*takes_samples=*/true),
-      scores_output_(scores_output(session, labels)),
-      is_output_chosen_(labels.scores.has_value()),
-      labels_(load_labels(session, labels, scores_output_,
-                          count_classes(session.runner(), scores_output_))) {}
+bool is_classification_assumed(const Decoder& decoder) {
+  return std::string_view(decoder.options().task_source) == kAssumed;
+}
 
-EvaluationResults Scorer::score(Session& session, int64_t position, const Sample& sample) const {
-  Runner& runner = session.runner();
+Scorer::Scorer(Session& session, const EvaluationOptions& options)
+    : options_(options),
+      decoder_(decoder_for(session, options)),
+      loader_(session, with_convention_of(decoder_, options.inputs), /*takes_samples=*/true),
+      dataset_(open_dataset({options.data, decoder_.task(), decoder_.labels(),
+                             decoder_.head().keypoint_count, session.observer()})),
+      sigmas_(sigmas_for(decoder_.head(), options.keypoint_sigmas)) {
+  if (decoder_.task() != Task::kKeypoints || !sigmas_.empty()) return;
+  dataset_.visit([&](const Sample& first) {
+    if (!first.annotations) return false;
+    reject("COCO's tolerances are for 17 keypoints, and the model has {}; give --keypoint-sigmas",
+           decoder_.head().keypoint_count);
+  });
+}
+
+ScoredSample Scorer::score(Session& session, int64_t position, const Sample& sample) const {
   try {
-    runner.reset();  // No sample may depend on those that this worker happened to run before.
-    loader_.set_sample(runner, sample.path);
-    runner.prepare();
-    EvaluationResults results{.scored = 1};
-    results.latency_ms.add(session.run());
-    if (sample.label) judge_class(session, position, sample, results);
-    if (!sample.reference.empty()) judge_outputs(runner, scores_output_, sample.reference, results);
-    return results;
+    return run_and_judge(session, position, sample);
   } catch (const Error& error) {
     const keel_status status = error.status();
     if (status != KEEL_INVALID_ARGUMENT && status != KEEL_IO_ERROR && status != KEEL_RUN_FAILED)
       throw;
-    return {.skipped_count = 1, .skipped = {{position, sample.name, reason_for(error, sample)}}};
+    return {{.skipped_count = 1, .skipped = {{position, sample.name, reason_for(error, sample)}}}};
   }
 }
 
-void Scorer::judge_class(const Session& session, int64_t position, const Sample& sample,
-                         EvaluationResults& results) const {
-  const Runner& runner = session.runner();
-  const TensorView output = runner.output(scores_output_);
-  std::vector<double> scores = real_values(output, runner.output_info(scores_output_));
-  if (scores.size() == 1) {
+ScoredSample Scorer::run_and_judge(Session& session, int64_t position, const Sample& sample) const {
+  Runner& runner = session.runner();
+  runner.reset();  // No sample may depend on those that this worker happened to run before.
+  const std::optional<SourcePicture> picture = loader_.set_sample(runner, sample.path);
+  runner.prepare();
+  EvaluationResults results{.scored = 1};
+  results.latency_ms.add(session.run());
+
+  SampleRun run{session, decoder_, sample, position};
+  std::optional<ClassMap> mask;
+  if (!sample.mask.empty()) {
+    mask = read_mask(sample.mask, decoder_.labels(), options_.ignored_value, session.observer());
+  }
+  // An array stands for all of the picture that was annotated.
+  if (picture) {
+    run.placement = picture->placement;
+  } else if (mask) {
+    run.placement = whole_picture(mask->width, mask->height);
+  } else if (const auto& stated = sample.annotations;
+             stated && stated->width > 0 && stated->height > 0) {
+    run.placement = whole_picture(stated->width, stated->height);
+  }
+  Answer answer = decoder_.decode(session, run.placement);
+  if (answer.task == Task::kClassification && answer.values.size() == 1 && sample.label) {
     session.observer().note_once(
         "the model gives one score, which is taken for the probability of class 1");
-    scores.insert(scores.begin(), 1 - scores[0]);
+    answer.values.insert(answer.values.begin(), 1 - answer.values[0]);
   }
-  if (scores.size() != labels_.size()) {
-    reject("output {} is {}, and not one row of {} scores{}", scores_output_,
-           describe_tensor(output), labels_.size(), is_output_chosen_ ? "" : "; see --scores");
+  if (sample.label) judge_class(run, answer, options_.task.labels.scores.has_value(), results);
+  if (sample.annotations) judge_objects(run, answer, dataset_.categories, sigmas_, results);
+  if (mask) judge_mask(run, answer, *mask, results);
+  if (answer.task == Task::kTokenClassification) judge_tokens(run, answer, results);
+  if (!sample.reference.empty()) judge_references(run, results);
+  return {std::move(results),
+          options_.predictions.empty() ? "" : describe_prediction(sample, answer)};
+}
+
+std::string Scorer::describe_prediction(const Sample& sample, const Answer& answer) const {
+  constexpr int kVersion = 1;
+  const Labels& labels = decoder_.labels();
+  Json line = Json::object({{"version", kVersion}, {"file", sample.name}});
+  if (sample.annotations && sample.annotations->id)
+    line.set("image_id", to_json(*sample.annotations->id));
+  add_to_json(answer, labels, line);
+  if (answer.task == Task::kSegmentation) line.set("mask", to_json(answer.mask));
+  if (answer.task == Task::kClassification && answer.values.size() != labels.size()) {
+    line.set("values", Json::array(answer.values));
   }
-  const size_t label = *sample.label;
-  const std::vector<size_t> top = top_classes(scores, 5);
-  const bool is_valid = !std::isnan(scores[label]);
-  const bool is_right = is_valid && top[0] == label;
-  const bool is_near = is_valid && std::find(top.begin(), top.end(), label) != top.end();
-  results.classes[static_cast<int64_t>(label)] = {labels_.name(label), 1, is_right, is_near};
-  ClassResults& predicted = results.classes[static_cast<int64_t>(top[0])];
-  predicted.label = labels_.name(top[0]);
-  predicted.predicted = 1;
-  if (is_right) return;
-  results.worst_mistakes.push_back({position, sample.name, static_cast<int64_t>(label),
-                                    static_cast<int64_t>(top[0]), finite(scores[label]),
-                                    finite(scores[top[0]])});
+  if (dataset_.categories.empty()) return line.dump();
+  line.set("detections", Json::array(answer.objects, [&](const Detection& each) {
+             const auto category = dataset_.categories.find(each.label);
+             const bool is_annotated = category != dataset_.categories.end();
+             return std::move(
+                 to_json(each, labels.name(each.label))
+                     .set("category_id", is_annotated ? to_json(category->second) : Json()));
+           }));
+  return line.dump();
 }
 
 }  // namespace keel::tools

@@ -3,7 +3,7 @@
 namespace keel::tools {
 
 ScoringPool::ScoringPool(std::vector<Session>& sessions, const Scorer& scorer,
-                         std::function<void(const EvaluationResults&)> deliver)
+                         std::function<void(const ScoredSample&)> deliver)
     : scorer_(scorer), deliver_(std::move(deliver)) {
   try {
     for (Session& session : sessions) threads_.emplace_back([this, &session] { work(session); });
@@ -49,7 +49,7 @@ ScoringPool::ScoringJob* ScoringPool::take_job() {
 void ScoringPool::work(Session& session) {
   while (ScoringJob* job = take_job()) {
     try {
-      job->results = scorer_.score(session, job->position, job->sample);
+      job->scored = scorer_.score(session, job->position, job->sample);
     } catch (...) {
       job->failure = std::current_exception();
     }
@@ -67,7 +67,7 @@ void ScoringPool::deliver_until(size_t jobs_left) {
     jobs_.pop_front();
     lock.unlock();
     if (job.failure) std::rethrow_exception(job.failure);
-    deliver_(job.results);
+    deliver_(job.scored);
     lock.lock();
   }
 }

@@ -13,13 +13,13 @@
 
 namespace keel::tools {
 
-// Scores samples on one thread for each session. EvaluationResults are delivered on the caller's
+// Scores samples on one thread for each session. Results are delivered on the caller's
 // thread and in the order of the samples, so a checkpoint is just a count. Only a few samples are
 // ever in flight.
 class ScoringPool {
  public:
   ScoringPool(std::vector<Session>& sessions, const Scorer& scorer,
-              std::function<void(const EvaluationResults&)> deliver);
+              std::function<void(const ScoredSample&)> deliver);
   ~ScoringPool();
   ScoringPool(const ScoringPool&) = delete;
   ScoringPool& operator=(const ScoringPool&) = delete;
@@ -34,7 +34,7 @@ class ScoringPool {
     Sample sample;
     bool is_taken = false;
     bool is_done = false;
-    EvaluationResults results;
+    ScoredSample scored;
     std::exception_ptr failure;
   };
 
@@ -44,7 +44,7 @@ class ScoringPool {
   void stop();
 
   const Scorer& scorer_;
-  std::function<void(const EvaluationResults&)> deliver_;
+  std::function<void(const ScoredSample&)> deliver_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<ScoringJob> jobs_;

@@ -67,6 +67,12 @@ void replace_file(const std::string& path, std::string_view bytes) {
   }
 }
 
+void truncate_file(const std::string& path, uint64_t size) {
+  std::error_code error;
+  std::filesystem::resize_file(path, size, error);
+  if (error) throw Error(KEEL_IO_ERROR, fmt::format("cannot write {}: {}", path, error.message()));
+}
+
 bool path_exists(const std::string& path) {
   std::error_code ignored;
   return std::filesystem::exists(path, ignored);
@@ -97,6 +103,10 @@ void make_folder(const std::string& path) {
 
 std::string extension_of(std::string_view path) {
   return lower_case(std::filesystem::path(path).extension().string());
+}
+
+std::string without_extension(const std::string& path) {
+  return path.substr(0, path.size() - extension_of(path).size());
 }
 
 std::string folder_of(const std::string& path) {

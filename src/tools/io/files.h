@@ -37,6 +37,7 @@ std::string read_file(const std::string& path);
 void write_file(const std::string& path, std::string_view bytes);
 // Whatever happens, the file has its old content or all of the new.
 void replace_file(const std::string& path, std::string_view bytes);
+void truncate_file(const std::string& path, uint64_t size);
 bool path_exists(const std::string& path);
 bool is_folder(const std::string& path);
 bool is_regular_file(const std::string& path);
@@ -44,6 +45,7 @@ bool is_link(const std::string& path);
 void make_folder(const std::string& path);
 // In lower case, with its dot.
 std::string extension_of(std::string_view path);
+std::string without_extension(const std::string& path);
 std::string folder_of(const std::string& path);
 // An absolute `name` stays as it is.
 std::string join_paths(const std::string& folder, const std::string& name);

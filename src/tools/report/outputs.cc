@@ -4,7 +4,6 @@
 #include <cmath>
 #include <map>
 
-#include "src/tools/common/failure.h"
 #include "src/tools/common/names.h"
 #include "src/tools/common/text.h"
 #include "src/tools/io/numbers.h"
@@ -14,7 +13,6 @@ namespace keel::tools {
 namespace {
 
 constexpr size_t kValuesShown = 10;
-constexpr size_t kMostRowsRanked = 8;
 
 struct ValueSummary {
   double min = NAN;
@@ -100,24 +98,14 @@ std::vector<OutputReport> collect_outputs(const Session& session, size_t extra_c
   return outputs;
 }
 
-void rank_classes(const Session& session, const LabelOptions& options, std::optional<size_t> count,
-                  std::vector<OutputReport>& outputs) {
-  if (outputs.empty()) return;
-  const size_t scores_index = scores_output(session, options);
-  OutputReport& output = outputs[scores_index];
+void rank_classes(const Labels& labels, size_t count, size_t most_rows, OutputReport& output) {
   const std::vector<double> scores = real_values(output.tensor, output.info);
   const size_t classes = output.tensor.shape().empty() ? 1 : output.tensor.shape().back();
-  if (scores.empty() || is_complex(output.info.type) || scores.size() > kMostRowsRanked * classes) {
-    if (!options.file) return;
-    reject("--labels needs an output of scores, and {} is {}{}", output.title,
-           describe_tensor(output.tensor), options.scores ? "" : "; see --scores");
-  }
-  const Labels labels = load_labels(session, options, scores_index, classes);
-  if (!labels.has_names() && !count) return;
+  if (is_complex(output.info.type) || scores.size() > most_rows * classes) return;
   for (size_t begin = 0; begin < scores.size(); begin += classes) {
     const auto row = std::span(scores).subspan(begin, classes);
     auto& ranked = output.top.emplace_back();
-    for (const size_t index : top_classes(row, count.value_or(5))) {
+    for (const size_t index : top_classes(row, count)) {
       ranked.push_back({index, labels.name(index), row[index]});
     }
   }

@@ -1,7 +1,6 @@
 // The outputs of one run, summarized.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,9 +28,8 @@ struct OutputReport {
 // The last `extra_count` of the session's outputs are intermediate tensors.
 std::vector<OutputReport> collect_outputs(const Session& session, size_t extra_count);
 
-// Ranks the classes of the output that holds the scores, if it has labels or `count` is given.
-void rank_classes(const Session& session, const LabelOptions& options, std::optional<size_t> count,
-                  std::vector<OutputReport>& outputs);
+// Lists the `count` highest classes of each row, if the output has at most `most_rows`.
+void rank_classes(const Labels& labels, size_t count, size_t most_rows, OutputReport& output);
 
 std::string to_text(const OutputReport& output);
 Json to_json(const std::vector<OutputReport>& outputs);

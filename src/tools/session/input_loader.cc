@@ -74,8 +74,7 @@ Array in_input_type(Array array, const InputTarget& target, bool may_convert) {
            can_convert ? "; --convert converts it" : "");
   }
   const bool quantizes = is_quantized(info) && !is_integer(array.type());
-  target.observer.note_once(fmt::format("input '{}': {} from {} to {}", info.name,
-                                        quantizes ? "quantized" : "converted",
+  target.log.add(info.name, fmt::format("{} from {} to {}", quantizes ? "quantized" : "converted",
                                         keel_type_name(array.type()), keel_type_name(info.type)));
   const std::vector<double> values = stored_values(array.view());
   return quantizes ? from_real_values(info, array.shape(), values)
@@ -100,8 +99,9 @@ bool has_input_extension(std::string_view path) {
 InputLoader::InputLoader(Session& session, const InputOptions& options, bool takes_samples)
     : media_(options.media),
       may_convert_(options.may_convert),
-      fixed_(session.runner().input_count()) {
+      log_(std::make_unique<PreprocessingLog>(session.observer())) {
   Runner& runner = session.runner();
+  fixed_.arrays.resize(runner.input_count());
   resize_inputs(runner, options);
   const auto files = assign_to_inputs(runner, options.files, options.aliases, "--input");
   const auto ranges = assign_to_inputs(runner, options.ranges, options.aliases, "--range");
@@ -114,7 +114,7 @@ InputLoader::InputLoader(Session& session, const InputOptions& options, bool tak
                         .shape = shape_of(runner.input(i)),
                         .is_shape_chosen = shapes[i] != nullptr,
                         .metadata = metadata[i],
-                        .observer = session.observer()});
+                        .log = *log_});
     if (files[i] != nullptr) inputs_of_file[*files[i]].push_back(i);
     if (files[i] == nullptr) open.insert(i);
   }
@@ -125,34 +125,37 @@ InputLoader::InputLoader(Session& session, const InputOptions& options, bool tak
   // Of two archives that could serve an input, that of the earlier input does.
   for (size_t i = 0; i < files.size(); ++i) {
     if (i == sample_input_) open_to_sample_ = open;
-    if (files[i] == nullptr || fixed_[i]) continue;
+    if (files[i] == nullptr || fixed_.arrays[i]) continue;
     read(*files[i], inputs_of_file[*files[i]], open, fixed_);
-    std::erase_if(open, [&](size_t each) { return fixed_[each].has_value(); });
+    std::erase_if(open, [&](size_t each) { return fixed_.arrays[each].has_value(); });
   }
   if (!options.seed) return;
   for (const size_t i : open) {
-    fixed_[i] =
+    fixed_.arrays[i] =
         seeded_input(targets_[i].info, targets_[i].shape, *options.seed << 32 | i, ranges[i]);
   }
 }
 
 std::vector<Array> InputLoader::take_inputs() && {
   std::vector<Array> inputs;
-  for (std::optional<Array>& array : fixed_) {
+  for (std::optional<Array>& array : fixed_.arrays) {
     if (!array) reject_missing(inputs.size());
     inputs.push_back(std::move(*array));
   }
   return inputs;
 }
 
-void InputLoader::set_sample(Runner& runner, const std::string& path) const {
-  Arrays own(fixed_.size());
+std::optional<SourcePicture> InputLoader::set_sample(Runner& runner,
+                                                     const std::string& path) const {
+  LoadedInputs own;
+  own.arrays.resize(targets_.size());
   read(path, {sample_input_}, open_to_sample_, own);
-  for (size_t i = 0; i < own.size(); ++i) {
-    const std::optional<Array>& array = own[i] ? own[i] : fixed_[i];
+  for (size_t i = 0; i < targets_.size(); ++i) {
+    const std::optional<Array>& array = own.arrays[i] ? own.arrays[i] : fixed_.arrays[i];
     if (!array) reject_missing(i);
     runner.set_input(i, array->view());
   }
+  return std::move(own.picture);
 }
 
 void InputLoader::reject_missing(size_t index) const {
@@ -162,7 +165,7 @@ void InputLoader::reject_missing(size_t index) const {
 }
 
 void InputLoader::read(const std::string& path, const std::vector<size_t>& named,
-                       const std::set<size_t>& open, Arrays& arrays) const {
+                       const std::set<size_t>& open, LoadedInputs& loaded) const {
   ArchiveOrBytes file =
       is_raw(path) ? ArchiveOrBytes{.bytes = read_file(path)} : open_archive_or_read(path);
   std::vector<size_t> served = named;
@@ -173,17 +176,23 @@ void InputLoader::read(const std::string& path, const std::vector<size_t>& named
   }
   about(path, [&] {
     for (const size_t i : served) {
-      Array array = file.archive ? read_archive(i, *file.archive) : decode(i, path, file.bytes);
-      arrays[i] = in_input_type(std::move(array), targets_[i], may_convert_);
+      Array array = file.archive ? read_archive(i, *file.archive)
+                                 : decode(i, path, file.bytes, loaded.picture);
+      loaded.arrays[i] = in_input_type(std::move(array), targets_[i], may_convert_);
     }
   });
 }
 
-Array InputLoader::decode(size_t index, const std::string& path, std::string_view bytes) const {
+Array InputLoader::decode(size_t index, const std::string& path, std::string_view bytes,
+                          std::optional<SourcePicture>& picture) const {
   const InputTarget& target = targets_[index];
   if (is_raw(path)) return {target.info.type, target.shape, bytes};
   if (is_npy(bytes)) return decode_npy(bytes, target.info.type);
-  if (is_image(bytes)) return image_input(bytes, target, media_);
+  if (is_image(bytes)) {
+    PictureInput input = image_input(bytes, target, media_);
+    if (!picture) picture = {input.placement, std::string(bytes)};
+    return std::move(input.array);
+  }
   if (is_wav(bytes)) return audio_input(decode_wav(std::string(bytes)), target, media_);
   if (bytes.empty()) reject("the file is empty");
   if (has_input_extension(path))

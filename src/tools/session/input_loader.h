@@ -1,6 +1,7 @@
 // Which file goes to which input of a runner.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -36,6 +37,12 @@ void resize_inputs(Runner& runner, const InputOptions& options);
 // True for the extension of a format that an input may have.
 bool has_input_extension(std::string_view path);
 
+// A picture that went into an input.
+struct SourcePicture {
+  Placement placement;
+  std::string bytes;  // Of its file.
+};
+
 // Applies the options' shapes, and reads each of their files once, however many inputs and samples
 // it serves.
 class InputLoader {
@@ -45,24 +52,31 @@ class InputLoader {
 
   // One array for each input.
   std::vector<Array> take_inputs() &&;
-  // Sets every input of a runner. Thread-safe.
-  void set_sample(Runner& runner, const std::string& path) const;
+  // Sets every input of a runner, and returns the sample if it is a picture. Thread-safe.
+  std::optional<SourcePicture> set_sample(Runner& runner, const std::string& path) const;
+  // The first picture among the options' files.
+  const std::optional<SourcePicture>& picture() const { return fixed_.picture; }
+  std::set<std::string> preprocessing() const { return log_->steps(); }
 
  private:
-  using Arrays = std::vector<std::optional<Array>>;
+  struct LoadedInputs {
+    std::vector<std::optional<Array>> arrays;  // One for each input.
+    std::optional<SourcePicture> picture;
+  };
 
   // Reads the file for the inputs `named`. An .npz also serves those of `open` that it has.
   void read(const std::string& path, const std::vector<size_t>& named, const std::set<size_t>& open,
-            Arrays& arrays) const;
-  Array decode(size_t index, const std::string& path, std::string_view bytes) const;
+            LoadedInputs& loaded) const;
+  Array decode(size_t index, const std::string& path, std::string_view bytes,
+               std::optional<SourcePicture>& picture) const;
   Array read_archive(size_t index, Npz& archive) const;
   [[noreturn]] void reject_missing(size_t index) const;
 
   MediaOptions media_;
   bool may_convert_;
-  // One of each for each input.
-  std::vector<InputTarget> targets_;
-  Arrays fixed_;
+  std::unique_ptr<PreprocessingLog> log_;
+  std::vector<InputTarget> targets_;  // One for each input.
+  LoadedInputs fixed_;
   size_t sample_input_ = SIZE_MAX;
   std::set<size_t> open_to_sample_;
 };

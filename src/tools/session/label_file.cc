@@ -129,6 +129,38 @@ int64_t offset_of_plain(const std::vector<std::string>& lines, size_t classes, O
   return -1;
 }
 
+std::vector<std::string> rows_of(const std::vector<std::string>& lines, bool has_empty_cells) {
+  std::vector<std::string> rows;
+  for (const std::string& line : lines) {
+    const size_t end = line.find_last_not_of(",; \t") + 1;
+    if (end > 0 || !has_empty_cells) rows.push_back(end > 0 ? line.substr(0, end) : line);
+  }
+  return rows;
+}
+
+Numbered in_order(const std::vector<std::string>& rows) {
+  Numbered names;
+  for (const std::string& row : rows) names.emplace(names.size(), row.size() > 1 ? bare(row) : row);
+  return names;
+}
+
+std::vector<std::string> by_class(Numbered names, size_t classes, int64_t offset) {
+  std::vector<std::string> result(classes);
+  for (auto& [number, name] : names) {
+    if (number >= -offset && number < static_cast<int64_t>(classes) - offset) {
+      result[number + offset] = std::move(name);
+    }
+  }
+  return result;
+}
+
+bool is_background_or_title(std::string_view name) {
+  constexpr std::string_view kWords[] = {"???",   "background", "__background__", "_background_",
+                                         "label", "labels",     "name",           "names",
+                                         "class", "classes"};
+  return std::ranges::count(kWords, lower_case(name)) > 0;
+}
+
 }  // namespace
 
 std::vector<std::string> lines_of(std::string_view text) {
@@ -146,12 +178,7 @@ std::vector<std::string> parse_labels(const std::vector<std::string>& lines, siz
                                       std::optional<int64_t> offset, Observer& observer) {
   if (lines.empty()) reject("there is no label in the file");
   // If the lines fit as they stand, a comma or a blank is a class of its own, as in a vocabulary.
-  const bool has_empty_cells = lines.size() != classes || lines.back().empty();
-  std::vector<std::string> rows;
-  for (const std::string& line : lines) {
-    const size_t end = line.find_last_not_of(",; \t") + 1;
-    if (end > 0 || !has_empty_cells) rows.push_back(end > 0 ? line.substr(0, end) : line);
-  }
+  std::vector<std::string> rows = rows_of(lines, lines.size() != classes || lines.back().empty());
   if (rows.size() != classes) keep_name_column(rows);
   if (rows.empty()) reject("there is no label in the file");
   if (std::count(rows.begin(), rows.end(), "") > 0) {
@@ -160,20 +187,43 @@ std::vector<std::string> parse_labels(const std::vector<std::string>& lines, siz
   std::optional<Numbered> names = read_numbered(rows, classes, number_then_name);
   if (!names) names = read_numbered(rows, classes, name_then_number);
   if (names && !offset) offset = offset_of_numbered(*names, classes, observer);
-  if (!names) {
-    if (!offset) offset = offset_of_plain(rows, classes, observer);
-    names.emplace();
-    for (const std::string& row : rows) {
-      names->emplace(names->size(), row.size() > 1 ? bare(row) : row);
+  if (!offset) offset = offset_of_plain(rows, classes, observer);
+  return by_class(names ? std::move(*names) : in_order(rows), classes, *offset);
+}
+
+std::vector<std::string> parse_open_labels(const std::vector<std::string>& lines,
+                                           std::optional<int64_t> offset, bool skips_background,
+                                           Observer& observer) {
+  std::vector<std::string> rows = rows_of(lines, /*has_empty_cells=*/true);
+  keep_name_column(rows);
+  if (rows.empty()) reject("there is no label in the file");
+  std::optional<Numbered> numbered;
+  for (const auto split_number : {number_then_name, name_then_number}) {
+    const auto starts_a_count = [&](const std::string& row) {
+      const NumberedName entry = split_number(row);
+      return entry && entry->first <= 1;
+    };
+    if (!numbered && std::ranges::any_of(rows, starts_a_count)) {
+      numbered = read_numbered(rows, SIZE_MAX, split_number);
     }
   }
-  std::vector<std::string> result(classes);
-  for (auto& [number, name] : *names) {
-    if (number >= -*offset && number < static_cast<int64_t>(classes) - *offset) {
-      result[number + *offset] = std::move(name);
-    }
+  Numbered names = numbered ? std::move(*numbered) : in_order(rows);
+  const auto& [first, first_name] = *names.begin();
+  if (!offset && skips_background && (first == 1 || is_background_or_title(first_name))) {
+    observer.note_once(first == 1
+                           ? "the labels are numbered from 1, so label 1 is taken for class 0"
+                           : fmt::format("the first label, '{}', is taken for no class; see "
+                                         "--label-offset",
+                                         first_name));
+    offset = -1;
   }
-  return result;
+  const int64_t last = names.rbegin()->first;
+  if (std::cmp_greater_equal(last, kMostClasses) ||
+      std::cmp_greater_equal(last + offset.value_or(0), kMostClasses)) {
+    reject("the labels go past the limit of {} classes", kMostClasses);
+  }
+  return by_class(std::move(names), std::max<int64_t>(last + offset.value_or(0) + 1, 1),
+                  offset.value_or(0));
 }
 
 }  // namespace keel::tools

@@ -11,6 +11,9 @@
 
 namespace keel::tools {
 
+// Of a model that does not tell how many it has, and of a mask.
+inline constexpr size_t kMostClasses = 65535;
+
 // Trimmed, whatever ends them.
 std::vector<std::string> lines_of(std::string_view text);
 
@@ -18,5 +21,12 @@ std::vector<std::string> lines_of(std::string_view text);
 // not fit is rejected, unless a title explains it.
 std::vector<std::string> parse_labels(const std::vector<std::string>& lines, size_t classes,
                                       std::optional<int64_t> offset, Observer& observer);
+
+// The same for a model that does not tell how many classes it has, so that the file decides.
+// Detectors leave the background out: with `skips_background`, a first label that stands for it, or
+// for a title, is no class.
+std::vector<std::string> parse_open_labels(const std::vector<std::string>& lines,
+                                           std::optional<int64_t> offset, bool skips_background,
+                                           Observer& observer);
 
 }  // namespace keel::tools

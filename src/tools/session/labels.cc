@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <memory>
 #include <numeric>
+#include <utility>
 
 #include "src/tools/common/failure.h"
 #include "src/tools/common/text.h"
@@ -14,6 +15,7 @@
 #include "src/tools/io/formats/zip.h"
 #include "src/tools/session/label_file.h"
 #include "src/tools/session/metadata.h"
+#include "src/tools/session/yolo_description.h"
 
 namespace keel::tools {
 namespace {
@@ -38,6 +40,55 @@ std::vector<std::string_view> synonyms_of(std::string_view name) {
   }
   for (const std::string_view part : split(name, ',')) synonyms.push_back(part);
   return synonyms;
+}
+
+// Levenshtein's.
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+constexpr size_t kMostBundledBytes = size_t{64} << 20;
+
+// Numbered, so that no name is taken for a number, a title or a table.
+std::vector<std::string> lines_of_yolo_names(std::string_view description) {
+  std::vector<std::string> lines;
+  for (const std::string& name : yolo_values(description, "names")) {
+    lines.push_back(fmt::format("{} {}", lines.size(), name.empty() ? "?" : name));
+  }
+  return lines;
+}
+
+std::vector<std::string> lines_of_file(const LabelOptions& options) {
+  const std::string extension = extension_of(*options.file);
+  return extension == ".yaml" || extension == ".yml" ? lines_of_yolo_names(options.content)
+                                                     : lines_of(options.content);
+}
+
+// Makes labels of the options' file, or else of the model's `bundled` one.
+template <typename Parse>
+std::optional<Labels> parse_given_labels(const Session& session, const LabelOptions& options,
+                                         const std::string& bundled, Observer& observer,
+                                         Parse parse) {
+  if (options.file) return about(*options.file, [&] { return parse(lines_of_file(options)); });
+  const std::string description = bundled_yolo_description(session);
+  try {
+    const auto lines =
+        description.empty() ? bundled_labels(session, bundled) : lines_of_yolo_names(description);
+    if (!lines.empty()) return parse(lines);
+  } catch (const Error& error) {
+    observer.note_once(fmt::format("'{}' in the model is ignored: {}",
+                                   description.empty() ? bundled : "names", error.what()));
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -80,6 +131,30 @@ std::optional<size_t> Labels::find(std::string_view text) const {
   return look_up(loose_, loosened(text), text);
 }
 
+std::vector<std::string> Labels::near_matches(std::string_view text) const {
+  constexpr size_t kMostShown = 3;
+  constexpr size_t kLongestCompared = 64;
+  const std::string wanted = loosened(text).substr(0, kLongestCompared);
+  std::vector<std::pair<size_t, size_t>> ranked;  // A distance and a class.
+  for (const auto& [key, classes] : loose_) {
+    const auto& [shorter, longer] =
+        key.size() < wanted.size() ? std::tie(key, wanted) : std::tie(wanted, key);
+    const size_t allowed = std::max<size_t>(longer.size() * 2 / 5, 1);
+    const bool is_part = shorter.size() >= 3 && longer.find(shorter) != longer.npos;
+    if (!is_part && longer.size() - shorter.size() > allowed) continue;
+    const size_t distance = edit_distance(key, wanted);
+    if (is_part || distance <= allowed) ranked.emplace_back(distance, classes[0]);
+  }
+  std::ranges::sort(ranked);
+  std::vector<std::string> names;
+  for (const auto& [distance, index] : ranked) {
+    if (names.size() < kMostShown && std::ranges::count(names, names_[index]) == 0) {
+      names.push_back(names_[index]);
+    }
+  }
+  return names;
+}
+
 size_t scores_output(const Session& session, const LabelOptions& options) {
   const Runner& runner = session.runner();
   if (options.scores) {
@@ -99,7 +174,7 @@ size_t scores_output(const Session& session, const LabelOptions& options) {
 std::vector<std::string> bundled_labels(const Session& session, const std::string& file) {
   if (file.empty()) return {};
   try {
-    return lines_of(Zip(session.path()).read(file, size_t{64} << 20));
+    return lines_of(Zip(session.path()).read(file, kMostBundledBytes));
   } catch (const Error& error) {
     session.observer().note_once(
         fmt::format("the labels in the model are ignored: {}", error.what()));
@@ -110,23 +185,44 @@ std::vector<std::string> bundled_labels(const Session& session, const std::strin
 Labels load_labels(const Session& session, const LabelOptions& options, size_t output,
                    size_t classes) {
   Observer& observer = session.observer();
+  const TensorMetadata metadata =
+      output_metadata(session.model(), session.runner(), observer).at(output);
   const auto parse = [&](const std::vector<std::string>& lines) {
     return Labels(parse_labels(lines, classes, options.offset, observer));
   };
-  if (options.file) {
-    const std::string text = read_file(*options.file);
-    return about(*options.file, [&] { return parse(lines_of(text)); });
+  auto labels = parse_given_labels(session, options, metadata.axis_labels, observer, parse);
+  return labels ? std::move(*labels) : Labels(std::vector<std::string>(classes));
+}
+
+Labels load_open_labels(const Session& session, const LabelOptions& options, bool skips_background,
+                        Observer& observer) {
+  std::string bundled;
+  for (const TensorMetadata& each : output_metadata(session.model(), session.runner(), observer)) {
+    if (bundled.empty()) bundled = each.value_labels.empty() ? each.axis_labels : each.value_labels;
   }
-  const std::string file =
-      output_metadata(session.model(), session.runner(), observer).at(output).axis_labels;
-  if (const auto lines = bundled_labels(session, file); !lines.empty()) {
+  const auto parse = [&](const std::vector<std::string>& lines) {
+    // A bundled file follows the model's own numbers.
+    return Labels(
+        parse_open_labels(lines, options.offset, skips_background && options.file, observer));
+  };
+  auto labels = parse_given_labels(session, options, bundled, observer, parse);
+  return labels ? std::move(*labels) : Labels(std::vector<std::string>(kMostClasses));
+}
+
+std::string bundled_yolo_description(const Session& session) {
+  if (!is_regular_file(session.path())) return {};
+  Zip bundle(session.path());
+  for (const char* name : {"metadata.json", "temp_meta.txt"}) {
+    if (!bundle.has(name)) continue;
     try {
-      return parse(lines);
+      std::string text = bundle.read(name, kMostBundledBytes);
+      if (!yolo_values(text, "task").empty() && !yolo_values(text, "names").empty()) return text;
     } catch (const Error& error) {
-      observer.note_once(fmt::format("'{}' in the model is ignored: {}", file, error.what()));
+      session.observer().note_once(
+          fmt::format("'{}' in the model is ignored: {}", name, error.what()));
     }
   }
-  return Labels(std::vector<std::string>(classes));
+  return {};
 }
 
 std::vector<size_t> top_classes(std::span<const double> scores, size_t count) {

@@ -11,7 +11,7 @@ namespace keel::tools {
 namespace {
 
 void tell(const InputTarget& target, std::string_view what) {
-  target.observer.note_once(fmt::format("input '{}': {}", target.info.name, what));
+  target.log.add(target.info.name, what);
 }
 
 bool may_vary(const InputTarget& target, size_t axis) {
@@ -22,7 +22,7 @@ bool may_vary(const InputTarget& target, size_t axis) {
 struct Normalization {
   std::vector<double> mean;
   std::vector<double> deviation;
-  const char* source;
+  std::string source;
 
   double apply(double value, size_t channel) const {
     return (value - mean[channel % mean.size()]) / deviation[channel % deviation.size()];
@@ -101,15 +101,36 @@ PixelLayout find_layout(const InputTarget& target, const MediaOptions& options) 
          printable(target.info.name), describe_tensor(target.info.type, shape));
 }
 
+std::string usual_for(const PictureConvention& convention, std::string_view flags) {
+  return fmt::format("usual for {}; see {}", convention.family, flags);
+}
+
+bool follows_convention(const MediaOptions& options) {
+  return !options.is_fit_chosen && options.convention && options.convention->fit != Fit::kStretch;
+}
+
+Resizing resizing_of(const MediaOptions& options) {
+  Resizing resizing = options.resizing;
+  if (follows_convention(options)) {
+    resizing.fit = options.convention->fit;
+    resizing.padding = options.convention->padding;
+  }
+  resizing.padding = options.padding.value_or(resizing.padding);
+  return resizing;
+}
+
 std::string describe_resizing(const MediaOptions& options, int width, int height) {
   constexpr const char* kFits[] = {"stretched", "scaled and cropped", "scaled and padded"};
   constexpr const char* kFilters[] = {"bilinear", "bicubic", "nearest"};
-  const Resizing& resizing = options.resizing;
-  return fmt::format("{}{} to {} x {}, {} ({})",
+  const Resizing resizing = resizing_of(options);
+  const bool has_grey_bars = resizing.fit == Fit::kPad && resizing.padding != 0;
+  std::string source = options.is_fit_chosen ? "from flags" : "assumed; see --resize";
+  if (follows_convention(options)) source = usual_for(*options.convention, "--resize");
+  return fmt::format("{}{}{} to {} x {}, {} ({})",
                      resizing.crop < 1 ? fmt::format("the central {} ", resizing.crop) : "",
-                     kFits[static_cast<int>(resizing.fit)], width, height,
-                     kFilters[static_cast<int>(resizing.filter)],
-                     options.is_fit_chosen ? "from flags" : "assumed; see --resize");
+                     kFits[static_cast<int>(resizing.fit)],
+                     has_grey_bars ? fmt::format(" with {}", resizing.padding) : "", width, height,
+                     kFilters[static_cast<int>(resizing.filter)], source);
 }
 
 // From 0 to 255, in the input's order.
@@ -147,7 +168,20 @@ bool takes_pixels(const InputTarget& target, const MediaOptions& options,
 
 }  // namespace
 
-Array image_input(std::string_view bytes, const InputTarget& target, const MediaOptions& options) {
+void PreprocessingLog::add(std::string_view input, std::string_view step) {
+  const std::string line = fmt::format("input '{}': {}", input, step);
+  observer_.note_once(line);
+  const std::lock_guard lock(mutex_);
+  steps_.insert(line);
+}
+
+std::set<std::string> PreprocessingLog::steps() const {
+  const std::lock_guard lock(mutex_);
+  return steps_;
+}
+
+PictureInput image_input(std::string_view bytes, const InputTarget& target,
+                         const MediaOptions& options) {
   const PixelLayout layout = find_layout(target, options);
   const char* colours = layout.channels == 1 ? "grey" : options.is_bgr ? "BGR" : "RGB";
   tell(target,
@@ -165,7 +199,10 @@ Array image_input(std::string_view bytes, const InputTarget& target, const Media
   } else {
     tell(target, describe_resizing(options, width, height));
   }
-  image = resize(image, static_cast<int>(width), static_cast<int>(height), options.resizing);
+  const Resizing resizing = resizing_of(options);
+  const Placement placement =
+      place(image, static_cast<int>(width), static_cast<int>(height), resizing);
+  image = resize(image, static_cast<int>(width), static_cast<int>(height), resizing);
   std::vector<double> values = pixel_values(image, layout, options.is_bgr);
 
   auto normalization = stated_normalization(target, options, layout.channels);
@@ -175,17 +212,20 @@ Array image_input(std::string_view bytes, const InputTarget& target, const Media
          fmt::format("pixels are stored as they are{} ({})", least < 0 ? ", less 128" : "",
                      normalization ? normalization->source : "assumed; see --mean and --std"));
     for (double& value : values) value = std::nearbyint(value) + least;
-    return from_stored_values(target.info.type, shape, values);
+    return {from_stored_values(target.info.type, shape, values), placement};
+  }
+  const bool is_whole = is_integer(target.info.type) && !is_quantized(target.info);
+  if (const auto& usual = options.convention; !normalization && usual && !is_whole) {
+    normalization = {{0}, {usual->deviation}, usual_for(*usual, "--mean and --std")};
   }
   if (!normalization) {
-    const bool is_whole = is_integer(target.info.type) && !is_quantized(target.info);
     normalization = {
         {is_whole ? 0 : 127.5}, {is_whole ? 1 : 127.5}, "assumed; see --mean and --std"};
   }
   tell(target, normalization->describe());
   const size_t run = layout.is_channels_first ? width * height : 1;
   for (size_t i = 0; i < values.size(); ++i) values[i] = normalization->apply(values[i], i / run);
-  return to_input(target, shape, std::move(values));
+  return {to_input(target, shape, std::move(values)), placement};
 }
 
 Array audio_input(Audio audio, const InputTarget& target, const MediaOptions& options) {

@@ -1,14 +1,18 @@
 // The parsers of the keel program, each given bytes that may be anything.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
-#include "src/tools/eval/dataset.h"
+#include "src/tools/eval/data/coco_file.h"
+#include "src/tools/eval/data/readers.h"
+#include "src/tools/eval/results.h"
 #include "src/tools/io/formats/npz.h"
 #include "src/tools/io/formats/zip.h"
 #include "src/tools/io/npy.h"
 #include "src/tools/io/numbers.h"
 #include "src/tools/session/label_file.h"
 #include "src/tools/session/metadata.h"
+#include "src/tools/session/yolo_description.h"
 #include "tests/fuzz/driver/target.h"
 
 namespace keel::fuzz {
@@ -54,8 +58,8 @@ void read_metadata(std::string_view bytes) {
 
 void read_list(std::string_view bytes) {
   static const tools::Labels kLabels({"cat", "n01440764 tench, Tinca tinca", "", "Cat", "dog"});
-  tools::visit_list(write_bytes(scratch_folder() + "/list.csv", bytes), kLabels,
-                    [](const tools::Sample& sample) {
+  tools::visit_list(write_bytes(scratch_folder() + "/list.csv", bytes),
+                    tools::Task::kClassification, kLabels, [](const tools::Sample& sample) {
                       expect(!sample.name.empty(), "a sample has a file");
                       expect(sample.label.value_or(0) < kLabels.size(), "a label is a class");
                       return true;
@@ -72,6 +76,10 @@ void read_labels(std::string_view bytes) {
       if (!lines.empty()) accepts([&] { labels.find(lines.back()); });
     });
   };
+  accepts([&] {
+    const size_t classes = tools::parse_open_labels(lines, std::nullopt, true, observer).size();
+    expect(classes > 0 && classes <= tools::kMostClasses, "there are classes, within the limit");
+  });
   fits(3, -1);
   fits(lines.size() + 1, 1);
   fits(lines.size() + 1, std::nullopt);
@@ -81,12 +89,66 @@ void read_labels(std::string_view bytes) {
   }
 }
 
+void check_annotation(const tools::Annotation& object, size_t keypoint_count) {
+  const tools::Box& box = object.box;
+  expect(box.width >= 0 && box.height >= 0, "a box has no negative side");
+  expect(std::isfinite(box.x + box.y + box.width + box.height + object.area), "a box is finite");
+  expect(object.keypoints.size() == keypoint_count, "an object has the model's keypoints");
+}
+
+// As boxes, and as poses of two keypoints.
+template <typename Read>
+void read_as_both_tasks(Read read) {
+  if (!accepts([&] { read(2); })) return read(0);
+  accepts([&] { read(0); });
+}
+
+void read_annotations(std::string_view bytes) {
+  tools::Observer observer;
+  read_as_both_tasks([&](size_t keypoint_count) {
+    const tools::CocoFile file = tools::parse_coco(bytes, keypoint_count, observer);
+    for (const auto& [id, image] : file.images) {
+      expect(!image.file.empty(), "an image has a file");
+      for (const tools::Annotation& object : image.annotations.objects) {
+        expect(!file.categories.at(object.label).name.empty(), "an object has a category");
+        check_annotation(object, keypoint_count);
+      }
+    }
+  });
+}
+
+void read_yolo_labels(std::string_view bytes) {
+  read_as_both_tasks([&](size_t keypoint_count) {
+    for (const tools::Annotation& object : tools::parse_yolo_labels(bytes, keypoint_count)) {
+      expect(object.label < tools::kMostClasses, "a class is within the limit");
+      check_annotation(object, keypoint_count);
+    }
+  });
+}
+
+void read_yolo_names(std::string_view bytes) {
+  const std::vector<std::string> names = tools::yolo_values(bytes, "names");
+  expect(names.size() <= tools::kMostClasses, "the names are within the limit");
+  if (names.empty()) throw Error(KEEL_INVALID_ARGUMENT, "there are no names");
+}
+
+void read_evaluation(std::string_view bytes) {
+  tools::to_text(tools::parse_evaluation(bytes), /*rows=*/10);
+}
+
 }  // namespace
 
 std::span<const Target> targets() {
   static constexpr Target kTargets[] = {
-      {"npy", read_npy},   {"npz", read_npz},       {"metadata", read_metadata},
-      {"list", read_list}, {"labels", read_labels},
+      {"npy", read_npy},
+      {"npz", read_npz},
+      {"metadata", read_metadata},
+      {"list", read_list},
+      {"labels", read_labels},
+      {"annotations", read_annotations},
+      {"yolo-labels", read_yolo_labels},
+      {"yolo-names", read_yolo_names},
+      {"evaluation", read_evaluation},
   };
   return kTargets;
 }

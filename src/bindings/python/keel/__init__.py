@@ -20,6 +20,7 @@ from keel._errors import (
     RunFailedError,
     UnsupportedError,
 )
+from keel._evaluation import Comparison, Evaluation, compare, evaluate, merge_evaluations
 from keel._generator import GeneratedToken, Generator, Sampling
 from keel._guard import Accelerator, Guard
 from keel._guard_report import GuardReport
@@ -55,10 +56,12 @@ __all__ = [
     "Allocation",
     "CancelledError",
     "CodeCacheInfo",
+    "Comparison",
     "CustomCall",
     "CustomOperator",
     "DeadlineExceededError",
     "Error",
+    "Evaluation",
     "FileError",
     "GeneratedToken",
     "Generator",
@@ -92,8 +95,11 @@ __all__ = [
     "UnsupportedError",
     "Workspace",
     "code_cache_info",
+    "compare",
     "empty",
+    "evaluate",
     "limit_instruction_set",
+    "merge_evaluations",
     "set_code_cache_limit",
     "trace",
 ]  # fmt: skip

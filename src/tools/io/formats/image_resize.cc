@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "src/tools/io/formats/image.h"
 
@@ -67,20 +68,15 @@ Image resize_rows_transposed(const Image& image, SourceSpan extent, int size,
   return result;
 }
 
-Image centre_on_black(const Image& image, int width, int height) {
-  Image result(width, height, image.channels, image.white);
-  const auto left = static_cast<int>(std::nearbyint((width - image.width) / 2.0));
-  const auto top = static_cast<int>(std::nearbyint((height - image.height) / 2.0));
-  for (int y = 0; y < image.height; ++y) {
-    std::copy_n(&image.samples[image.offset(0, y)], image.offset(0, 1),
-                &result.samples[result.offset(left, top + y)]);
-  }
-  return result;
-}
+// How one axis is resized: `source` becomes `size` pixels, after `margin` pixels of padding.
+struct AxisFit {
+  SourceSpan source;
+  int size;
+  int margin;
+};
 
-}  // namespace
-
-Image resize(const Image& image, int width, int height, const Resizing& resizing) {
+std::pair<AxisFit, AxisFit> fit_axes(const Image& image, int width, int height,
+                                     const Resizing& resizing) {
   double kept_width = image.width * resizing.crop;
   double kept_height = image.height * resizing.crop;
   const double aspect = kept_width / kept_height;
@@ -93,11 +89,42 @@ Image resize(const Image& image, int width, int height, const Resizing& resizing
     inner_width = static_cast<int>(std::clamp<double>(std::nearbyint(height * aspect), 1, width));
     inner_height = static_cast<int>(std::clamp<double>(std::nearbyint(width / aspect), 1, height));
   }
-  const Image half_done = resize_rows_transposed(
-      image, {(image.width - kept_width) / 2, kept_width}, inner_width, resizing.filter);
-  Image resized = resize_rows_transposed(half_done, {(image.height - kept_height) / 2, kept_height},
-                                         inner_height, resizing.filter);
-  return resizing.fit == Fit::kPad ? centre_on_black(resized, width, height) : resized;
+  const auto centred = [](int original, double kept, int inner, int outer) {
+    return AxisFit{{(original - kept) / 2, kept},
+                   inner,
+                   static_cast<int>(std::nearbyint((outer - inner) / 2.0))};
+  };
+  return {centred(image.width, kept_width, inner_width, width),
+          centred(image.height, kept_height, inner_height, height)};
+}
+
+}  // namespace
+
+Image resize(const Image& image, int width, int height, const Resizing& resizing) {
+  const auto [across, down] = fit_axes(image, width, height, resizing);
+  const Image half_done =
+      resize_rows_transposed(image, across.source, across.size, resizing.filter);
+  Image resized = resize_rows_transposed(half_done, down.source, down.size, resizing.filter);
+  if (resizing.fit != Fit::kPad) return resized;
+  Image padded(width, height, image.channels, image.white);
+  std::ranges::fill(padded.samples, resizing.padding * (image.white / 255));
+  for (int y = 0; y < resized.height; ++y) {
+    std::copy_n(&resized.samples[resized.offset(0, y)], resized.offset(0, 1),
+                &padded.samples[padded.offset(across.margin, down.margin + y)]);
+  }
+  return padded;
+}
+
+Placement place(const Image& image, int width, int height, const Resizing& resizing) {
+  const auto [across, down] = fit_axes(image, width, height, resizing);
+  const auto length = [](const AxisFit& fit, int pixels) {
+    return fit.source.length * (static_cast<double>(pixels) / fit.size);
+  };
+  return {
+      image.width,
+      image.height,
+      {across.source.begin - length(across, across.margin),
+       down.source.begin - length(down, down.margin), length(across, width), length(down, height)}};
 }
 
 }  // namespace keel::tools

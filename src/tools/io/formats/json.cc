@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "src/tools/common/failure.h"
 
@@ -26,6 +27,8 @@ bool JsonView::has(std::string_view key) const {
 }
 
 bool JsonView::is_object() const { return value_->is_object(); }
+bool JsonView::is_text() const { return value_->is_string(); }
+bool JsonView::is_boolean() const { return value_->is_boolean(); }
 
 JsonView JsonView::operator[](std::string_view key) const {
   const auto found = value_->find(std::string(key));
@@ -113,6 +116,31 @@ void Json::push(Json value) { value_->push_back(std::move(*value.value_)); }
 std::string Json::dump() const { return dump_with(*value_, -1); }
 
 std::string Json::indented() const { return dump_with(*value_, 2) + "\n"; }
+
+std::vector<std::string> visit_json_lists(
+    std::string_view text,
+    const std::function<void(const std::string& key, JsonView item)>& visit) {
+  using Event = Document::parse_event_t;
+  constexpr int kMostDepth = 32;
+  std::vector<std::string> keys;
+  const auto keep = [&](int depth, Event event, Document& value) {
+    if (depth > kMostDepth) reject("the JSON is nested past the limit of {} levels", kMostDepth);
+    if (depth == 0 && event != Event::object_start && event != Event::object_end) {
+      reject("the JSON is {}, where an object belongs",
+             event == Event::array_start ? "a list" : "a single value");
+    }
+    if (depth == 1 && event == Event::key) keys.push_back(value.get<std::string>());
+    if (depth != 2 || event != Event::object_end) return true;
+    visit(keys.back(), JsonView(value));
+    return false;
+  };
+  try {
+    std::ignore = Document::parse(text, keep);
+  } catch (const Document::exception& error) {
+    reject("not valid JSON: {}", error.what());
+  }
+  return keys;
+}
 
 void expect_format(JsonView document, std::string_view format, int64_t version) {
   if (!document.has("format") || document["format"].text() != format) {

@@ -22,6 +22,8 @@ class JsonView {
   // False for a member that is null.
   bool has(std::string_view key) const;
   bool is_object() const;
+  bool is_text() const;
+  bool is_boolean() const;
   JsonView operator[](std::string_view key) const;
   std::vector<JsonView> items() const;
   std::vector<std::string> keys() const;
@@ -84,6 +86,11 @@ struct Json::Member {
   std::string_view key;
   mutable Json value;  // So that it can be moved out of an initializer list.
 };
+
+// Reads an object whose members are long lists, and holds only one of their objects at a time.
+// Returns the keys of its members.
+std::vector<std::string> visit_json_lists(
+    std::string_view text, const std::function<void(const std::string& key, JsonView item)>& visit);
 
 // Rejects a stored document unless its "format" and "version" are these.
 void expect_format(JsonView document, std::string_view format, int64_t version);

@@ -2,7 +2,8 @@
 
 #include "src/tools/common/failure.h"
 #include "src/tools/common/text.h"
-#include "src/tools/eval/dataset.h"
+#include "src/tools/eval/data/class_finder.h"
+#include "src/tools/eval/data/readers.h"
 #include "src/tools/io/files.h"
 #include "src/tools/io/formats/csv.h"
 #include "src/tools/session/input_loader.h"
@@ -112,30 +113,45 @@ std::string resolve(const std::string& folder, std::string name) {
   return join_paths(folder, name);
 }
 
-Sample read_row(const CsvRow& row, const ListFormat& format, const std::string& folder,
-                const Labels& labels) {
-  const auto field = [&](size_t column, std::string_view what) {
-    if (column >= row.fields.size() || row.fields[column].empty()) reject("it has no {}", what);
-    expect_utf8(row.fields[column]);
-    return row.fields[column];
-  };
-  Sample sample{.name = field(format.file, "file")};
-  sample.path = resolve(folder, sample.name);
-  if (format.label) sample.label = class_named(labels, field(*format.label, "label"));
-  if (format.reference) sample.reference = resolve(folder, field(*format.reference, "reference"));
-  return sample;
+std::string field_of(const CsvRow& row, size_t column, std::string_view what) {
+  if (column >= row.fields.size() || row.fields[column].empty()) reject("it has no {}", what);
+  expect_utf8(row.fields[column]);
+  return row.fields[column];
+}
+
+// "O B-PER _ O"
+std::vector<int64_t> tags_of(std::string_view text, std::string_view place, ClassFinder& finder) {
+  std::vector<int64_t> tags;
+  for (const std::string_view word : split(text, ' ')) {
+    if (!word.empty()) tags.push_back(finder.find_tag(std::string(word), place));
+  }
+  return tags;
 }
 
 }  // namespace
 
-void visit_list(const std::string& path, const Labels& labels, const SampleVisitor& visit) {
+void visit_list(const std::string& path, Task task, const Labels& labels,
+                const SampleVisitor& visit) {
   const ListFormat format = about(path, [&] { return find_format(path); });
   const std::string folder = folder_of(path);
+  ClassFinder finder(labels);
   read_csv(path, format.separator, [&](const CsvRow& row) {
     if (row.number < format.first_row) return true;
-    return visit(about(fmt::format("{}, row {}", path, row.number),
-                       [&] { return read_row(row, format, folder, labels); }));
+    const std::string place = fmt::format("{}, row {}", path, row.number);
+    const auto field = [&](size_t column, std::string_view what) {
+      return about(place, [&] { return field_of(row, column, what); });
+    };
+    Sample sample{.name = field(format.file, "file")};
+    sample.path = resolve(folder, sample.name);
+    if (format.label && task == Task::kClassification) {
+      sample.label = finder.find(field(*format.label, "label"), place);
+    } else if (format.label && task == Task::kTokenClassification) {
+      sample.tags = tags_of(field(*format.label, "label"), place, finder);
+    }
+    if (format.reference) sample.reference = resolve(folder, field(*format.reference, "reference"));
+    return visit(std::move(sample));
   });
+  finder.reject_unknown_names();
 }
 
 }  // namespace keel::tools

@@ -1,0 +1,1 @@
+keel_tool_component(tasks SUBFOLDERS heads PUBLIC keel_tools_session)
