@@ -22,7 +22,8 @@ std::string text_or_empty(const char* text) { return text != nullptr ? text : ""
 RunConditions conditions_of(const Runner& runner) {
   RunConditions conditions{.threads = runner.threads(),
                            .precision = runner.optimizations().precision(),
-                           .memory = runner.memory()};
+                           .memory = runner.memory(),
+                           .has_cache_folder = runner.model().cache_folder().has_value()};
   const Ports& ports = runner.ports();
   for (size_t i = 0; i < ports.count(Ports::Side::kInput); ++i) {
     conditions.inputs.push_back(observe_input(ports.info(Ports::Side::kInput, i), ports.input(i)));

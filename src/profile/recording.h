@@ -16,6 +16,7 @@ struct RunConditions {
   size_t threads = 1;
   keel_precision precision = KEEL_PRECISION_FULL;
   keel_memory_usage memory{};
+  bool has_cache_folder = false;
   std::vector<ObservedInput> inputs;
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "base/platform/cpu.h"
 #include "base/platform/target.h"
@@ -69,7 +70,8 @@ class ProfileWriter {
       write_latency(recording_.runs().statistics());
       write_objects("inputs", conditions.inputs, &ProfileWriter::write_input);
       out_.key("memory").object([&] { write_memory(conditions.memory); });
-      // These sum the times that the next two lines write.
+      out_.key("has_cache_folder").boolean(conditions.has_cache_folder);
+      // Writing the steps sums their times, for the total and for the operators.
       write_objects("steps", recording_.steps(), &ProfileWriter::write_step);
       out_.key("total_ms").number(total_.ms + recording_.outside_steps().statistics().p50);
       out_.key("noise_ms").number(total_.noise_ms);

@@ -2,10 +2,14 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+import keel
+from support import torch_like
+from support.corpus import ROOT
 from support.workbench import furnish
 
 BRIEF = ["--runs", 3, "--threads", 1]
@@ -80,6 +84,99 @@ def test_profile_by_keyboard(report, layers):
     assert background() == light
 
 
+def boxes(page, kind="node"):
+    return [box.get_attribute("aria-label") for box in page.locator(f"#graph .{kind}").all()]
+
+
+def box(page, label):
+    return page.locator("#graph").get_by_role("button", name=label, exact=True)
+
+
+@pytest.fixture(params=["generated", pytest.param("exported", marks=pytest.mark.full)])
+def bert(request, save):
+    if request.param == "generated":
+        return save("bert.tflite", torch_like.encoder(wide_block=1).build())
+    cache = Path(os.environ.get("KEEL_BUILD_CACHE") or Path.home() / ".cache" / "keel")
+    path = cache / "models" / "bert_ner_128_f32" / "model.tflite"
+    return path if path.exists() else pytest.skip("bench/export/run makes this model")
+
+
+def test_a_slow_layer_is_found_by_name_and_opened_in_the_graph(report, bert):
+    page, profile = report("profile", bert, *BRIEF, "--quick", "--kernels", "keel")
+    name = "bert.encoder.layer.1.output.dense"
+    page.fill("#find", "layer.1.output.dense")
+    assert page.locator("#tree .name").all_text_contents() == [name]
+    page.press("#find", "Enter")
+    assert page.text_content("#trail").split(" \u203a ")[-3:] == ["encoder", "layer.1", "output"]
+    assert boxes(page, "selected") == ["dense"] and boxes(page, "fused-with")
+    assert box(page, "dense").is_visible() and page.text_content("#selection h2") == name
+    (step,) = [
+        step
+        for step in profile["steps"]
+        for op in (profile["operators"][each["index"]] for each in step["operators"])
+        if (op["display_name"], op["type"]) == (name, "FULLY_CONNECTED")
+    ]
+    for fact in (step["kernel"], step["outputs"][0], "FULLY_CONNECTED"):
+        assert fact in page.text_content("#selection")
+
+    page.locator("#trail button", has_text="encoder").press("Enter")
+    assert boxes(page, "scope") == [f"layer.{i}" for i in range(12)]
+    tops = [box(page, f"layer.{i}").bounding_box()["y"] for i in range(12)]
+    assert tops == sorted(set(tops))
+    box(page, "layer.11").press("Enter")
+    assert any(label.startswith("attention") for label in boxes(page, "scope"))
+    box(page, boxes(page, "outside")[0]).click()
+    assert page.text_content("#selection h2").startswith("bert.encoder.layer.10.output")
+
+
+def test_the_tree_folds_sums_and_searches(report, save):
+    model = save("bert.tflite", torch_like.encoder(wide_block=7).build())
+    page, profile = report("profile", model, *BRIEF, "--quick")
+
+    def rows():
+        return page.locator("#tree .name").all_text_contents()
+
+    assert {"layer.* \u00d712", "intermediate", "output", "attention"} <= set(rows())
+    page.get_by_label("The parts of layer.*").press("Enter")
+    assert "attention" not in rows()
+    page.locator("#tree .name", has_text="layer.*").click()
+    blocks = [module for module in profile["modules"] if module["name"].startswith("layer.")]
+    slowest = max(blocks, key=lambda module: module["ms"])
+    assert page.text_content("#selection h2") == slowest["path"]
+    page.uncheck("#summed")
+    assert {block["name"] for block in blocks} <= set(rows())
+    for query in ("layers.1", "h.1", "LAYER/1"):
+        page.fill("#find", query)
+        assert rows()[0] == "bert.encoder.layer.1" and not any(".10" in row for row in rows())
+
+    page.select_option("#view", "Operators")
+    page.fill("#filter", "layers.3.attention key")
+    page.locator("#table td button").click()
+    assert boxes(page, "selected") == ["key"]
+
+
+def test_a_released_profile_has_a_graph_in_order(report):
+    page, _ = report("report", ROOT / "tests" / "data" / "formats" / "profile-1.json")
+    page.locator("#trail").wait_for()
+    assert boxes(page) == ["CONV_2D", "block_3", "FULLY_CONNECTED", "SOFTMAX"]
+    assert page.locator("#graph .edge.order").count() == 3
+
+
+def test_a_report_shows_itself_in_a_notebook(browser):
+    g = torch_like.encoder(blocks=2)
+    model = keel.Model(g.build())
+    runner, recording = keel.Runner(model), keel.Recording(model, model_name='"><b>x')
+    runner.run(g.feeds, profile=True)
+    recording.add(runner)
+    with browser.new_page() as page:
+        page.set_default_timeout(300_000)
+        page.set_content(recording.report()._repr_html_())
+        frame = page.frame_locator("iframe")
+        frame.locator("#graph .node").first.wait_for()
+        assert frame.locator("#title").text_content() == 'Profile of "><b>x'
+        assert page.locator("b").count() == frame.locator("b").count() == 0
+
+
 def test_names_stay_text(report, layers, hostile_names):
     model = layers("<img src=x>.tflite", names=hostile_names)
     page, profile = report("profile", model, *BRIEF, "--kernels", "reference")
@@ -87,6 +184,11 @@ def test_names_stay_text(report, layers, hostile_names):
         page.select_option("#view", view)
     page.select_option("#view", "Operators")
     assert sorted(column(page, "Name")) == sorted(op["name"] for op in profile["operators"])
+    for button in page.locator("#table td button").all():
+        button.click()
+        assert page.text_content("#selection h2") == button.text_content()
+    page.fill("#find", "<img")
+    assert page.locator("#tree .name").all_text_contents() == [hostile_names[1]]
     assert page.title() == "Profile of <img src=x>.tflite"
     assert page.locator("img").count() == 0 and page.evaluate("window.injected") is None
 
@@ -101,6 +203,9 @@ def test_a_large_profile_draws_only_what_is_shown(report, unrolled_lstm, summari
     assert len(column(page, "Type")) == 500
     page.fill("#filter", "fully_connected")
     assert set(column(page, "Type")) == {"FULLY_CONNECTED"}
+    assert 2 <= len(boxes(page)) <= 48 and boxes(page)[0].startswith("operators ")
+    page.locator("#table td button").first.click()
+    assert "FULLY_CONNECTED" in boxes(page, "selected")[0] and len(boxes(page)) <= 50
 
 
 def loaded_pictures(page):

@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
+from support import torch_like
 from support.builder import Graph
 
 
@@ -61,6 +62,37 @@ def test_every_step_has_a_zone(run_keel, keel_json, layers, tmp_path):
     zones = begun(checked_events(tmp_path / "t.json"), "step")
     steps = keel_json("inspect", *flags)["plan"]["steps"]
     assert [zone["name"] for zone in zones] == [step["kernel"] for step in steps]
+
+
+@pytest.mark.parametrize("kernels", ["keel", "xnnpack"])
+def test_a_step_has_its_operators_names_and_shapes(keel_json, save, tmp_path, kernels):
+    """`profile` runs XNNPACK's partitions whole at first, and then step by step."""
+    flags = ["--runs", 1, "--warmup", 0, "--quick", "--threads", 1, "--kernels", kernels]
+    model = save("m.tflite", torch_like.encoder(blocks=2).build())
+    profile = keel_json("profile", model, *flags, "--trace", tmp_path / "t.json")
+    events = checked_events(tmp_path / "t.json")
+    layers, zones = begun(events, "layer"), begun(events, "step")
+    assert [layer["args"] for layer in layers] == [zone["args"] for zone in zones]
+    steps = profile["steps"]
+
+    def spell(operators):
+        return sorted(f"{op['type']} {op['index']}" for op in operators)
+
+    for zone, step in zip(zones[-len(steps) :], steps, strict=True):
+        assert sorted(zone["args"]["operators"].split(", ")) == spell(step["operators"])
+        for side in ("inputs", "outputs"):
+            assert zone["args"][side].split() == step[side]
+    whole = [op for zone in zones[: -len(steps)] for op in zone["args"]["operators"].split(", ")]
+    assert set(whole) == {op for step in steps for op in spell(step["operators"])}
+    names = [layer["name"] for layer in layers[-len(steps) :]]
+    assert any(name.startswith("bert.encoder.layer.1.output.dense (FULLY_CONN") for name in names)
+
+
+def test_names_stay_text(run_keel, layers, hostile_names, tmp_path):
+    flags = ["--seed", 0, "--kernels", "reference", "--trace", tmp_path / "t.json"]
+    run_keel("run", layers(names=hostile_names), *flags)
+    zones = begun(checked_events(tmp_path / "t.json"), "step")
+    assert [zone["args"]["names"] for zone in zones] == [*hostile_names[:-1], "not\ufffdutf8"]
 
 
 def test_a_failed_run_leaves_its_trace(run_keel, save, tmp_path):

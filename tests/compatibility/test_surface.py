@@ -20,6 +20,7 @@ JSON_COMMANDS = [
     "run model.tflite --input cat.jpg --top 2",
     "bench model.tflite --runs 2 --enable_op_profiling=true",
     "profile model.tflite --runs 2 --kernels reference",
+    "report profile.json",
     "diff profile.json profile.json --budget 5%",
     "diff profile.json other.json",
     "inspect int8.tflite",

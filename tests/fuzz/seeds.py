@@ -19,7 +19,7 @@ import numpy as np
 import keel
 from conformance.harness import all_grids
 from conformance.random_graphs.generator import generate
-from support import containers, graphs
+from support import containers, graphs, torch_like
 from support.builder import Graph, serialize
 from support.encoding import to_bytes
 from support.tiny_decoder import TinyDecoder
@@ -205,6 +205,18 @@ def evaluations(_):
     return (path.read_bytes() for path in sorted(BAD_MODELS.parent.glob("formats/evaluation-*")))
 
 
+def profiles(_):
+    yield (BAD_MODELS.parent / "formats" / "profile-1.json").read_bytes()
+    g = torch_like.encoder(blocks=2, width=8, length=4)
+    model = keel.Model(g.build())
+    runner, recording = keel.Runner(model, threads=1), keel.Recording(model, device_name="a phone")
+    runner.run(g.feeds, profile=True)
+    recording.add(runner)
+    with tempfile.TemporaryDirectory() as folder:
+        recording.save(Path(folder, "saved.json"))
+        yield Path(folder, "saved.json").read_bytes()
+
+
 # Each target's program, and its seeds as a function of how many are wanted.
 TARGETS = {
     "model-bytes": ("library", models),
@@ -223,6 +235,7 @@ TARGETS = {
     "yolo-labels": ("program", yolo_label_files),
     "yolo-names": ("program", yolo_descriptions),
     "evaluation": ("program", evaluations),
+    "profile": ("program", profiles),
 }
 
 

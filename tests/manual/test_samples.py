@@ -17,6 +17,7 @@ SURROUNDINGS = r"""
 #include <vector>
 #include <keel/fallback.hpp>
 #include <keel/generate.hpp>
+#include <keel/recording.hpp>
 
 std::vector<float> pixels(8 * 8 * 3);
 const int64_t shape[] = {1, 8, 8, 3};

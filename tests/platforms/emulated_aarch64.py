@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from support import graphs, litert
+from support import graphs, litert, torch_like
 from support.builder import Graph
 from support.corpus import numbered_arrays
 from support.emulation import qemu
@@ -70,3 +70,22 @@ def test_generated_neon_code_runs_and_agrees_with_litert(kind, parameters, tmp_p
     outputs, steps = run_model("cortex-a53", content, inputs, tmp_path, "--kernels", "keel")
     assert steps["generated"] == "neon" and steps["jit"] > 0
     assert_close(outputs, litert.run(content, inputs), Tolerance(of_largest=1e-4))
+
+
+def test_a_profile_from_arm_becomes_a_report_here(run_keel, tmp_path):
+    """This one needs the native build too."""
+    g, saved, page = (
+        torch_like.encoder(blocks=2, width=96),
+        tmp_path / "p.json",
+        tmp_path / "p.html",
+    )
+    run_model("cortex-a76", g.build(), g.feeds, tmp_path, "--threads", "1", "--save-profile", saved)
+    (tmp_path / "m.tflite").unlink()
+    report = json.loads(run_keel("report", saved, "--json", "--html", page).stdout)
+    assert report["device"]["architecture"] == "aarch64" and report["runs"] == 3
+    assert report["device"]["features"] == ["neon", "dotprod", "fp16"]
+    assert len(report["operators"]) == len(g.operators)
+    assert sum(step["share"] for step in report["steps"]) == pytest.approx(1, rel=0.05)
+    assert "precision" in [finding["kind"] for finding in report["findings"]]
+    for output in (run_keel("report", saved).stdout, page.read_text()):
+        assert "aarch64" in output and "encoder.layer.*" in output

@@ -1,7 +1,7 @@
 // `keel run` for builds that lack the program's image and audio libraries:
 //
 //   keel_run_model run MODEL --output-dir DIR [--input FILE.npy]... [--threads N] [--kernels KIND]
-//                            [--instruction-set NAME]
+//                            [--instruction-set NAME] [--save-profile FILE]
 //
 // It prints, as JSON, the code cache's instruction set and how many steps each backend ran.
 #include <fmt/core.h>
@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "keel/keel.hpp"
+#include "keel/recording.hpp"
 #include "src/tools/common/failure.h"
 #include "src/tools/io/files.h"
 #include "src/tools/io/npy.h"
@@ -22,6 +22,7 @@ struct Request {
   std::string model;
   std::vector<std::string> inputs;
   std::string output_folder;
+  std::string profile_file;
   RunnerOptions options{};
 };
 
@@ -41,6 +42,8 @@ Request parse(const std::vector<std::string>& words) {
       request.inputs.push_back(value);
     } else if (flag == "--output-dir") {
       request.output_folder = value;
+    } else if (flag == "--save-profile") {
+      request.profile_file = value;
     } else if (flag == "--threads") {
       request.options.threads = std::stoi(value);
     } else if (flag == "--kernels" && kinds.contains(value)) {
@@ -64,8 +67,19 @@ void print_backends(const Profile& profile) {
   fmt::print("}}\n");
 }
 
+void save_profile(const Model& model, Runner& runner, const Request& request) {
+  constexpr int kRuns = 3;
+  Recording recording(model, {.model_name = request.model.c_str()});
+  for (int i = 0; i < kRuns; ++i) {
+    runner.run({.profile = true});
+    recording.add(runner);
+  }
+  recording.save(request.profile_file);
+}
+
 void run(const Request& request) {
-  Runner runner(Model(request.model), request.options);
+  const Model model(request.model);
+  Runner runner(model, request.options);
   for (size_t i = 0; i < request.inputs.size(); ++i) {
     runner.set_input(i, decode_npy(read_file(request.inputs[i]), runner.input_info(i).type).view());
   }
@@ -76,6 +90,7 @@ void run(const Request& request) {
                encode_npy(runner.output(i)));
   }
   print_backends(runner.profile());
+  if (!request.profile_file.empty()) save_profile(model, runner, request);
 }
 
 }  // namespace

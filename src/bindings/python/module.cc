@@ -66,20 +66,45 @@ nb::dict describe_code_cache() {
 // They are in a list that needs no lock and no destructor, so a fork or an exit may come at any
 // time.
 struct TraceEvent {
+  using Tensors = std::vector<std::pair<keel_type, std::vector<int64_t>>>;
+
   keel_trace_kind kind;
   std::string category;
   std::string name;
   uint64_t nanoseconds;
   uint64_t bytes;
   uint64_t thread;
+  std::vector<keel_id> operators;
+  Tensors inputs;
+  Tensors outputs;
   TraceEvent* earlier = nullptr;
 };
+
+TraceEvent::Tensors copy_types(const keel_tensor* tensors, size_t count) {
+  TraceEvent::Tensors copies;
+  for (const keel_tensor& tensor : std::span(tensors, count)) {
+    copies.emplace_back(tensor.type, std::vector(tensor.shape, tensor.shape + tensor.rank));
+  }
+  return copies;
+}
+
+nb::tuple describe_types(const TraceEvent::Tensors& copies) {
+  return to_tuple(copies.data(), copies.size(), [](const auto& copy) {
+    return nb::make_tuple(keel_type_name(copy.first),
+                          to_tuple(copy.second.data(), copy.second.size()));
+  });
+}
 
 std::atomic<TraceEvent*> latest_event = nullptr;
 
 void record_event(void* /*user_data*/, const keel_trace_event* event) {
   auto* copy = new TraceEvent{event->kind,        event->category, event->name,
                               event->nanoseconds, event->bytes,    PyThread_get_thread_ident()};
+  for (const keel_trace_operator& op : std::span(event->operators, event->operator_count)) {
+    copy->operators.push_back(op.id);
+  }
+  copy->inputs = copy_types(event->inputs, event->input_count);
+  copy->outputs = copy_types(event->outputs, event->output_count);
   while (!latest_event.compare_exchange_weak(copy->earlier, copy)) {
   }
 }
@@ -91,7 +116,8 @@ nb::list stop_trace() {
        event.reset(event->earlier)) {
     all.append(nb::make_tuple(static_cast<int>(event->kind), to_text(event->category.c_str()),
                               to_text(event->name.c_str()), event->nanoseconds, event->bytes,
-                              event->thread));
+                              event->thread, ids(event->operators.data(), event->operators.size()),
+                              describe_types(event->inputs), describe_types(event->outputs)));
   }
   all.reverse();
   return all;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "keel/contents.h"
+#include "keel/recording.hpp"
 #include "src/bindings/python/bridge.h"
 #include "src/bindings/python/cancellation_poll.h"
 #include "src/bindings/python/exclusive.h"
@@ -204,10 +205,29 @@ nb::dict memory(NativeRunner& self) {
   return fields;
 }
 
+void bind_recording(nb::module_& module) {
+  const auto create = [](Recording* self, const Model& model, const nb::bytes& model_name,
+                         const nb::bytes& device_name, const nb::bytes& settings) {
+    new (self) Recording(model, {.model_name = model_name.c_str(),
+                                 .device_name = device_name.c_str(),
+                                 .settings = settings.c_str()});
+  };
+  nb::class_<Recording>(module, "Recording")
+      .def("__init__", create, nb::keep_alive<1, 2>())
+      .def("run_count", &Recording::run_count)
+      .def("save", [](const Recording& self, const nb::bytes& path) { self.save(path.c_str()); })
+      .def("json", [](Recording& self) {
+        const std::string json = self.json();
+        return nb::bytes(json.data(), json.size());
+      });
+}
+
 }  // namespace
 
 void bind_runner(nb::module_& module) {
   using Self = NativeRunner;
+  bind_recording(module);
+
   nb::class_<Workspace>(module, "Workspace")
       .def(nb::init<>())
       .def("bytes", &Workspace::bytes)
@@ -246,6 +266,10 @@ void bind_runner(nb::module_& module) {
       .def("cancel", [](const Self& self) { self.at_any_time().cancel(); })
       .def("reset", [](Self& self) { self.without_gil([](Runner& it) { it.reset(); }); })
       .def("memory", memory)
+      .def("add_to",
+           [](Self& self, Recording& recording) {
+             self.without_gil([&](Runner& it) { recording.add(it); });
+           })
       .def("profile", [](Self& self) { return to_python(self.idle().profile()); })
       .def("plan", [](Self& self) {
         return to_python(self.without_gil([](Runner& it) { return it.plan(); }));

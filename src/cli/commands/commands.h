@@ -12,6 +12,7 @@ Command run_command();
 Command generate_command();
 Command bench_command();
 Command profile_command();
+Command report_command();
 Command diff_command();
 Command inspect_command();
 Command eval_command();
@@ -24,9 +25,9 @@ Command check_command();
 
 // In the order of the help.
 inline std::vector<Command> all_commands() {
-  return {run_command(),     generate_command(), bench_command(), profile_command(), diff_command(),
-          inspect_command(), eval_command(),     merge_command(), compare_command(), tune_command(),
-          cache_command(),   probe_command(),    check_command()};
+  return {run_command(),  generate_command(), bench_command(), profile_command(), report_command(),
+          diff_command(), inspect_command(),  eval_command(),  merge_command(),   compare_command(),
+          tune_command(), cache_command(),    probe_command(), check_command()};
 }
 
 }  // namespace keel::cli

@@ -1,8 +1,30 @@
 #include "src/tools/report/trace.h"
 
+#include <span>
 #include <string_view>
 
+#include "src/tools/io/array.h"
+
 namespace keel::tools {
+namespace {
+
+TracedStep step_of(const keel_trace_event& event) {
+  TracedStep step;
+  for (const keel_trace_operator& op : std::span(event.operators, event.operator_count)) {
+    step.operators.push_back({op.id, op.type, op.name});
+  }
+  const auto describe = [&](std::span<const keel_tensor> tensors, std::vector<std::string>& texts) {
+    for (const keel_tensor& tensor : tensors) {
+      texts.push_back(describe_tensor(tensor.type, {tensor.shape, tensor.rank}));
+      step.bytes += tensor.bytes;
+    }
+  };
+  describe({event.inputs, event.input_count}, step.inputs);
+  describe({event.outputs, event.output_count}, step.outputs);
+  return step;
+}
+
+}  // namespace
 
 TraceCollector::TraceCollector(int64_t runs) : runs_left_(runs) {
   const auto on_event = [](void* self, const keel_trace_event* event) {
@@ -20,7 +42,7 @@ void TraceCollector::record(const keel_trace_event& event) {
   if (!admit(event, entry->second)) return;
   const double microseconds = static_cast<int64_t>(event.nanoseconds - origin_) / 1e3;
   trace_[entry->second.position].push_back(
-      {event.kind, event.category, event.name, microseconds, event.bytes});
+      {event.kind, event.category, event.name, microseconds, event.bytes, step_of(event)});
 }
 
 // A zone whose start was recorded has its end recorded too.

@@ -12,12 +12,27 @@
 
 namespace keel::tools {
 
+struct TracedOperator {
+  keel_id id;
+  std::string type;
+  std::string name;
+};
+
+// What a step's zone computes. Other events have no operators.
+struct TracedStep {
+  std::vector<TracedOperator> operators;
+  std::vector<std::string> inputs;  // Such as "float32[1,8]".
+  std::vector<std::string> outputs;
+  uint64_t bytes = 0;  // Of those tensors.
+};
+
 struct CollectedEvent {
   keel_trace_kind kind;
   std::string category;
   std::string name;
   double microseconds;  // Since the first event.
   uint64_t bytes;
+  TracedStep step;
 };
 
 // Each thread's events. Threads are in the order of their first event.
@@ -51,7 +66,8 @@ class TraceCollector {
   CollectedTrace trace_;
 };
 
-// Chrome's trace event format, which Perfetto opens.
+// Chrome's trace event format, which Perfetto opens. Each step's zone, which is named after its
+// kernel, lies within one that is named after its layer.
 std::string to_chrome_json(const CollectedTrace& trace);
 // Zones as they are entered and left, indented by depth.
 std::string to_tree(const CollectedTrace& trace);

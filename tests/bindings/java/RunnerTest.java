@@ -15,6 +15,7 @@ import keel.DataType;
 import keel.KeelException;
 import keel.KeelException.Status;
 import keel.Model;
+import keel.Recording;
 import keel.RunOptions;
 import keel.Runner;
 import keel.Tensor;
@@ -153,6 +154,30 @@ public class RunnerTest {
       runner.invoke(new RunOptions().setProfile(true));
       assertArrayEquals(new int[] {0}, runner.getProfile().get(0).getOperators());
     }
+  }
+
+  @Test
+  public void recordingsGatherRunsAndOutliveTheirModel() throws Exception {
+    Recording recording;
+    try (Model model = Models.open("doubler"); Runner runner = new Runner(model)) {
+      recording = new Recording(model, new Recording.Options().setDeviceName("Phone \"7\""));
+      assertEquals(Status.INVALID_ARGUMENT, statusOf(recording::toJson));
+      assertEquals(Status.INVALID_ARGUMENT, statusOf(() -> recording.add(runner)));
+      runner.setInput(0, ROW);
+      for (int i = 0; i < 3; i++) {
+        runner.invoke(new RunOptions().setProfile(true));
+        recording.add(runner);
+      }
+    }
+    assertEquals(3, recording.getRunCount());
+    File file = new File(folder.getRoot(), "profile.json");
+    recording.save(file);
+    String json = new String(Files.readAllBytes(file.toPath()), "US-ASCII");
+    assertEquals(recording.toJson(), json);
+    assertTrue(json, json.contains("\"runs\":3,") && json.contains("\"type\":\"ADD\""));
+    assertTrue(json, json.contains("Phone \\u00227\\u0022"));
+    recording.close();
+    assertThrows(IllegalStateException.class, recording::getRunCount);
   }
 
   @Test

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "src/tools/common/text.h"
 #include "src/tools/eval/data/coco_file.h"
 #include "src/tools/eval/data/readers.h"
 #include "src/tools/eval/results.h"
@@ -10,6 +11,10 @@
 #include "src/tools/io/formats/zip.h"
 #include "src/tools/io/npy.h"
 #include "src/tools/io/numbers.h"
+#include "src/tools/report/profile/findings.h"
+#include "src/tools/report/profile/groups.h"
+#include "src/tools/report/profile/output.h"
+#include "src/tools/report/profile/saved.h"
 #include "src/tools/session/label_file.h"
 #include "src/tools/session/metadata.h"
 #include "src/tools/session/yolo_description.h"
@@ -136,6 +141,18 @@ void read_evaluation(std::string_view bytes) {
   tools::to_text(tools::parse_evaluation(bytes), /*rows=*/10);
 }
 
+void read_profile(std::string_view bytes) {
+  tools::ProfileReport report = tools::parse_profile(bytes);
+  tools::add_groups(report, 0);
+  tools::add_findings(report, std::nullopt);
+  tools::to_csv(report);
+  const std::string text = tools::to_text(report, tools::kDefaultProfileRows);
+  expect(tools::printable_lines(text) == text, "a terminal obeys nothing in a report");
+  expect(accepts([&] { tools::Json::parse(tools::to_node_data(report)); }), "node data is JSON");
+  expect(accepts([&] { tools::parse_profile(tools::to_json(report).dump()); }),
+         "a report is a saved profile");
+}
+
 }  // namespace
 
 std::span<const Target> targets() {
@@ -149,6 +166,7 @@ std::span<const Target> targets() {
       {"yolo-labels", read_yolo_labels},
       {"yolo-names", read_yolo_names},
       {"evaluation", read_evaluation},
+      {"profile", read_profile},
   };
   return kTargets;
 }

@@ -1,5 +1,6 @@
 // The functions of keel.Native for models, and for what their runners share.
 #include "keel/fallback.h"
+#include "keel/recording.h"
 #include "src/bindings/java/jni/bridge.h"
 
 namespace keel::java {
@@ -21,13 +22,14 @@ jobjectArray names_of(JNIEnv* env, const keel_port* ports, size_t count) {
 }  // namespace
 
 KEEL_NATIVE(void, release, jint kind, jlong address) {
-  enum HandleKind { kModel, kWorkspace, kThreadPool, kRunner, kGuard };
+  enum HandleKind { kModel, kWorkspace, kThreadPool, kRunner, kGuard, kRecording };
   switch (kind) {
     case kModel: return keel_model_release(from_address<keel_model>(address));
     case kWorkspace: return keel_workspace_release(from_address<keel_workspace>(address));
     case kThreadPool: return keel_thread_pool_release(from_address<keel_thread_pool>(address));
     case kRunner: return keel_runner_release(from_address<keel_runner>(address));
     case kGuard: return keel_guard_release(from_address<keel_guard>(address));
+    case kRecording: return keel_recording_release(from_address<keel_recording>(address));
   }
 }
 

@@ -3,7 +3,7 @@ package keel;
 /** Owns a native object, and frees it once it is closed and no call is using it. */
 final class Handle {
   // In the order that Native.release knows.
-  enum Kind { MODEL, WORKSPACE, THREAD_POOL, RUNNER, GUARD }
+  enum Kind { MODEL, WORKSPACE, THREAD_POOL, RUNNER, GUARD, RECORDING }
 
   private final Kind kind;
   private final long address;

@@ -69,6 +69,17 @@ final class Native {
 
   static native Step[] profile(long runner);
 
+  static native long createRecording(
+      long model, byte[] modelName, byte[] deviceName, byte[] settings);
+
+  static native void addToRecording(long recording, long runner);
+
+  static native long recordedRuns(long recording);
+
+  static native byte[] recordingJson(long recording);
+
+  static native void saveRecording(long recording, byte[] path);
+
   static native long createGuard(long model, NativeRunnerOptions runner, byte[] stateDir,
       byte[] device, byte[] driver, AcceleratorCalls accelerator, Tensor[] sample,
       double compileTimeout, double runTimeout, double tolerance, int retries);

@@ -270,6 +270,15 @@ public final class Runner implements Closeable {
     handle.close();
   }
 
+  synchronized void addTo(long recording) {
+    long runner = handle.acquire();
+    try {
+      Native.addToRecording(recording, runner);
+    } finally {
+      handle.release();
+    }
+  }
+
   private int checked(int index, boolean isOutput) {
     int count = (isOutput ? outputs : inputs).size();
     if (index < 0 || index >= count) {

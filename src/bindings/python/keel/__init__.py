@@ -43,6 +43,7 @@ from keel._records import (
     TraceEvent,
     TuningTrial,
 )
+from keel._report import Recording, Report, profile
 from keel._runner import Runner, ThreadPool, Workspace
 
 __version__: str = _native.VERSION
@@ -79,6 +80,8 @@ __all__ = [
     "PaddingInfo",
     "PrecisionChoice",
     "Profile",
+    "Recording",
+    "Report",
     "RunFailedError",
     "Runner",
     "Sampling",
@@ -100,6 +103,7 @@ __all__ = [
     "evaluate",
     "limit_instruction_set",
     "merge_evaluations",
+    "profile",
     "set_code_cache_limit",
     "trace",
 ]  # fmt: skip

@@ -3,11 +3,10 @@
 import contextlib
 import threading
 from collections.abc import Iterator
-from typing import get_args
 
 from keel import _native
 from keel._errors import InvalidArgumentError
-from keel._records import CodeCacheInfo, TraceEvent, TraceKind
+from keel._records import CodeCacheInfo, TraceEvent, make_trace_event
 
 _tracing = threading.Lock()
 
@@ -46,5 +45,4 @@ def trace() -> Iterator[list[TraceEvent]]:
     finally:
         recorded = _native.stop_trace()
         _tracing.release()
-        kinds = get_args(TraceKind)
-        events.extend(TraceEvent(kinds[event[0]], *event[1:]) for event in recorded)
+        events.extend(map(make_trace_event, recorded))

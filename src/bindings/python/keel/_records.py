@@ -172,6 +172,10 @@ class TraceEvent:
     nanoseconds: int
     bytes: int
     thread: int
+    # What a step computes, where its zone begins.
+    operators: tuple[Id, ...] = ()
+    inputs: tuple[TensorType, ...] = ()
+    outputs: tuple[TensorType, ...] = ()
 
 
 def make_tensor_info(fields: dict[str, Any]) -> TensorInfo:
@@ -191,6 +195,21 @@ def make_padding_info(fields: dict[str, Any]) -> PaddingInfo:
     fields["obstacle"] = obstacle if obstacle.index >= 0 else None
     fields["mask_input"] = fields["mask_input"] if fields["mask_input"] >= 0 else None
     return PaddingInfo(**fields)
+
+
+def make_trace_event(fields: tuple[Any, ...]) -> TraceEvent:
+    kind, category, name, nanoseconds, size, thread, operators, inputs, outputs = fields
+    return TraceEvent(
+        get_args(TraceKind)[kind],
+        category,
+        name,
+        nanoseconds,
+        size,
+        thread,
+        tuple(map(Id._make, operators)),
+        tuple(map(TensorType._make, inputs)),
+        tuple(map(TensorType._make, outputs)),
+    )
 
 
 def make_profile(fields: dict[str, Any]) -> Profile:

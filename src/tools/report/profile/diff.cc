@@ -6,7 +6,7 @@
 #include "src/tools/common/failure.h"
 #include "src/tools/common/names.h"
 #include "src/tools/io/files.h"
-#include "src/tools/report/profile/output.h"
+#include "src/tools/report/profile/saved.h"
 
 namespace keel::tools {
 namespace {
@@ -28,6 +28,7 @@ struct SavedProfile {
   SavedTime total;
   int64_t threads = 0;
   int64_t runs = 0;
+  bool was_busy = false;
   std::string cpu;
   std::map<std::string, SavedOperator> operators;
 };
@@ -51,7 +52,10 @@ SavedProfile read_profile(JsonView document) {
   SavedProfile profile{.total = read_time(document, "total_ms"),
                        .threads = document["threads"].integer(),
                        .runs = document["runs"].integer(),
-                       .cpu = document.has("roofline") ? document["roofline"]["cpu"].text() : ""};
+                       .was_busy = document.has("was_busy") && document["was_busy"].boolean()};
+  for (const char* key : {"roofline", "device"}) {
+    if (document.has(key)) profile.cpu = document[key]["cpu"].text();
+  }
   std::map<int64_t, std::string> kernels;
   for (const JsonView step : document["steps"].items()) {
     for (const JsonView op : step["operators"].items()) {
@@ -89,6 +93,9 @@ std::vector<std::string> find_warnings(const SavedProfile& before, const SavedPr
   }
   if (!before.cpu.empty() && !after.cpu.empty() && before.cpu != after.cpu) {
     warnings.push_back(fmt::format("The CPUs differ: {} and {}.", before.cpu, after.cpu));
+  }
+  if (before.was_busy || after.was_busy) {
+    warnings.emplace_back("A profile was taken on a busy machine, so its times are rough.");
   }
   if (std::min(before.runs, after.runs) < kFewRuns) {
     warnings.push_back(

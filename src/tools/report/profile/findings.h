@@ -6,7 +6,8 @@
 
 namespace keel::tools {
 
-// Says in plain words where time could be saved. `one_thread` is the same model on one thread.
+// Says in plain words what to do, and what it gains. Measured gains come first.
+// `one_thread` is the same model on one thread.
 void add_findings(ProfileReport& report, const std::optional<ProfileReport>& one_thread);
 
 }  // namespace keel::tools

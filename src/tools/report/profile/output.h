@@ -1,4 +1,4 @@
-// A profile as text, JSON and CSV.
+// A profile as text, JSON, CSV and Model Explorer's node data.
 #pragma once
 
 #include <string>
@@ -8,15 +8,16 @@
 
 namespace keel::tools {
 
-inline constexpr std::string_view kProfileFormat = "keel-profile";
-inline constexpr int64_t kProfileVersion = 1;
 inline constexpr size_t kDefaultProfileRows = 15;
 
 // Each table has at most `rows` rows, and one for the rest.
 std::string to_text(const ProfileReport& report, size_t rows);
+// The saved document, with all that was derived from it.
 Json to_json(const ProfileReport& report);
 // One row for each step.
 std::string to_csv(const ProfileReport& report);
+// Each operator's time, for Model Explorer to colour its graph by.
+std::string to_node_data(const ProfileReport& report);
 
 std::string describe_memory(const keel_memory_usage& memory);
 Json to_json(const keel_memory_usage& memory);

@@ -1,50 +1,34 @@
-#include "src/tools/common/names.h"
 #include "src/tools/report/profile/output.h"
 
 namespace keel::tools {
 namespace {
 
-Json identify(const OperatorReport& op) {
-  return Json::object(
-      {{"subgraph", op.id.subgraph}, {"index", op.id.index}, {"type", op.type}, {"name", op.name}});
+void add_rates(Json& entry, const ProfileReport& report, const Work& work, double ms) {
+  const Rates rates = report.rates(work, ms);
+  entry.set("share", report.share(ms))
+      .set("gflops", rates.gflops)
+      .set("gbps", rates.gbps)
+      .set("roofline_share", rates.roofline_share);
 }
 
-Json describe(const OperatorReport& op) {
-  Json entry = identify(op);
-  entry.set("fate", fate_name(op.fate)).set("ms", op.ms).set("noise_ms", op.noise_ms);
-  return entry;
-}
-
-Json describe(const ProfileReport& report, const StepReport& step) {
-  const Work work = step.work();
-  const auto op = [&](size_t position) { return identify(report.operators[position]); };
-  return Json::object({{"kernel", step.kernel},
-                       {"backend", step.backend},
-                       {"ms", step.ms},
-                       {"operators", Json::array(step.operators, op)},
-                       {"share", report.share(step.ms)},
-                       {"start_ms", step.start_ms},
-                       {"latency_ms", to_json(step.latency_ms)},
-                       {"executions", step.executions},
-                       {"reason", step.reason},
-                       {"partition", step.partition < 0 ? Json() : Json(step.partition)},
-                       {"inputs", Json::array(step.inputs)},
-                       {"outputs", Json::array(step.outputs)},
-                       {"flops", step.flops},
-                       {"bytes", step.bytes},
-                       {"gflops", giga_rate(work.flops, step.ms)},
-                       {"gbps", giga_rate(work.bytes, step.ms)},
-                       {"roofline_share", report.roofline_share(work, step.ms)}});
+// The saved list of that key, with what `add(entry, item)` adds to each entry.
+template <typename Item, typename Add>
+Json extended(const ProfileReport& report, std::string_view key, const std::vector<Item>& items,
+              Add add) {
+  const Item* item = items.data();
+  return Json::array(report.saved->view()[key].items(), [&](JsonView saved) {
+    Json entry(saved);
+    add(entry, *item++);
+    return entry;
+  });
 }
 
 Json describe(const ProfileReport& report, const StepGroup& group) {
-  return Json::object({{"operator_types", group.operator_types},
-                       {"steps", Json::array(group.steps)},
-                       {"ms", group.ms},
-                       {"share", report.share(group.ms)},
-                       {"gflops", giga_rate(group.work.flops, group.ms)},
-                       {"gbps", giga_rate(group.work.bytes, group.ms)},
-                       {"roofline_share", report.roofline_share(group.work, group.ms)}});
+  Json entry = Json::object({{"operator_types", group.operator_types},
+                             {"steps", Json::array(group.steps)},
+                             {"ms", group.ms}});
+  add_rates(entry, report, group.work, group.ms);
+  return entry;
 }
 
 Json describe(const ProfileReport& report, const OperatorGroup& group) {
@@ -54,19 +38,35 @@ Json describe(const ProfileReport& report, const OperatorGroup& group) {
                        {"share", report.share(group.ms)}});
 }
 
+Json describe_tree(const ProfileReport& report, bool is_summed) {
+  return Json::array(is_summed ? report.summed_modules : report.modules, [&](const auto& module) {
+    return Json::object(
+        {{"name", module.name},
+         {"path", module.path},
+         {"parent", module.depth == 0 ? Json() : Json(module.parent)},
+         {is_summed ? "repeats" : "summed", is_summed ? module.repeats : module.summed},
+         {"count", module.count},
+         {"ms", module.ms},
+         {"share", report.share(module.ms)}});
+  });
+}
+
 Json describe(const Finding& finding) {
   return Json::object({{"kind", finding.kind},
                        {"message", finding.message},
+                       {"action", finding.action},
+                       {"flags", Json::array(finding.flags)},
+                       {"gain", finding.gain},
+                       {"speedup", finding.speedup},
                        {"ms", finding.ms},
                        {"steps", Json::array(finding.steps)}});
 }
 
-Json describe(const AllocationReport& allocation) {
-  return Json::object({{"name", allocation.name},
-                       {"offset", allocation.place.offset},
-                       {"bytes", allocation.place.bytes},
-                       {"first_step", allocation.place.first_step},
-                       {"last_step", allocation.place.last_step}});
+Json describe(const SettingTrial& trial) {
+  return Json::object({{"flag", trial.flag},
+                       {"value", trial.value},
+                       {"speedup", trial.speedup},
+                       {"error", trial.error}});
 }
 
 Json describe(const Roofline& roofline) {
@@ -76,6 +76,15 @@ Json describe(const Roofline& roofline) {
                        {"peak_int8_gops", roofline.peak_int8_gops},
                        {"bandwidth_gbps", roofline.bandwidth_gbps},
                        {"working_set_bytes", roofline.working_set_bytes}});
+}
+
+std::optional<double> overall_gflops(const ProfileReport& report) {
+  Work work;
+  for (const StepGroup& group : report.step_groups) {
+    work.flops += group.work.flops;
+    work.is_integer = work.is_integer || group.work.is_integer;
+  }
+  return report.rates(work, report.total_ms).gflops;
 }
 
 }  // namespace
@@ -91,26 +100,28 @@ Json to_json(const keel_memory_usage& memory) {
 Json to_json(const ProfileReport& report) {
   const auto alone = [](const auto& each) { return describe(each); };
   const auto in_report = [&](const auto& each) { return describe(report, each); };
-  return Json::object({{"format", kProfileFormat},
-                       {"version", kProfileVersion},
-                       {"keel_version", keel_version()},
-                       {"model", report.model},
-                       {"settings", report.settings},
-                       {"threads", report.threads},
-                       {"precision", report.precision},
-                       {"runs", report.runs},
-                       {"total_ms", report.total_ms},
-                       {"noise_ms", report.noise_ms},
-                       {"latency_ms", to_json(report.latency_ms)},
-                       {"roofline", report.roofline ? describe(*report.roofline) : Json()},
-                       {"findings", Json::array(report.findings, alone)},
-                       {"by_type", Json::array(report.by_type, in_report)},
-                       {"by_scope", Json::array(report.by_scope, in_report)},
-                       {"step_groups", Json::array(report.step_groups, in_report)},
-                       {"steps", Json::array(report.steps, in_report)},
-                       {"operators", Json::array(report.operators, alone)},
-                       {"memory", to_json(report.memory)},
-                       {"allocations", Json::array(report.allocations, alone)}});
+  const auto extend_step = [&](Json& entry, const StepReport& step) {
+    add_rates(entry, report, step.work(), step.ms);
+  };
+  const auto extend_operator = [](Json& entry, const OperatorReport& op) {
+    entry.set("display_name", op.display_name).set("module", op.module);
+  };
+  Json document(report.saved->view());
+  document.set("precision", report.precision)
+      .set("steps", extended(report, "steps", report.steps, extend_step))
+      .set("operators", extended(report, "operators", report.operators, extend_operator))
+      .set("prepare_ms", report.prepare_ms)
+      .set("gflops", overall_gflops(report))
+      .set("roofline", report.roofline ? describe(*report.roofline) : Json())
+      .set("trials", Json::array(report.trials, alone))
+      .set("warnings", Json::array(report.warnings()))
+      .set("findings", Json::array(report.findings, alone))
+      .set("by_type", Json::array(report.by_type, in_report))
+      .set("by_scope", Json::array(report.by_scope, in_report))
+      .set("modules", describe_tree(report, /*is_summed=*/false))
+      .set("summed_modules", describe_tree(report, /*is_summed=*/true))
+      .set("step_groups", Json::array(report.step_groups, in_report));
+  return document;
 }
 
 }  // namespace keel::tools

@@ -2,31 +2,32 @@
 
 #include <barrier>
 #include <functional>
+#include <numeric>
 #include <thread>
 #include <vector>
 
 #include "base/platform/cpu.h"
-#include "src/tools/common/stopwatch.h"
+#include "src/tools/report/cpu_stopwatch.h"
 #include "src/tools/report/peak/peak_loops.h"
 
 namespace keel::tools {
 namespace {
 
 // Runs `trial` on all threads at once, and returns the best round's billions of units a second.
-// Rounds are short and many, so that one is likely to go undisturbed.
+// Rounds are short and many, so that one is likely to go undisturbed, and each thread counts only
+// its time on a CPU, so that a busy machine does not lower the roof.
 double best_rate(int threads, int rounds, const std::function<double(int thread)>& trial) {
-  std::vector<double> amounts(threads);
+  const double running = std::min<double>(threads, platform::usable_cores());
+  std::vector<double> rates(threads);
   double best = 0;
-  Stopwatch round;
   std::barrier finish(threads, [&]() noexcept {
-    double amount = 0;
-    for (const double each : amounts) amount += each;
-    best = std::max(best, amount / round.milliseconds() * 1e-6);
-    round = Stopwatch();
+    best = std::max(best, std::reduce(rates.begin(), rates.end()) * running / threads);
   });
   const auto work = [&](int thread) {
     for (int i = 0; i < rounds; ++i) {
-      amounts[thread] = trial(thread);
+      const CpuStopwatch stopwatch;
+      const double amount = trial(thread);
+      rates[thread] = amount / stopwatch.milliseconds() * 1e-6;
       finish.arrive_and_wait();
     }
   };

@@ -10,7 +10,7 @@ struct WebFile {
   std::string_view content;
 };
 
-// In alphabetical order.
+// This folder's files in alphabetical order, and then other projects' libraries.
 constexpr WebFile kWebFiles[] = {
 #include "src/tools/report/web/files.inc"
 };
@@ -38,6 +38,7 @@ std::string render_page(std::string_view name, const Json& data) {
                      fmt::arg("style", concatenate("page", ".css") + concatenate(name, ".css")),
                      fmt::arg("body", concatenate(name, ".html")),
                      fmt::arg("data", for_script_element(data.dump())),
+                     fmt::arg("libraries", concatenate(fmt::format("library_{}", name), ".js")),
                      fmt::arg("script", concatenate("page", ".js") + concatenate(name, ".js")));
 }
 

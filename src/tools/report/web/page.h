@@ -8,7 +8,7 @@
 
 namespace keel::tools {
 
-// The page that <name>.html and the scripts <name>*.js make of `data`.
+// The page that <name>.html, <name>*.css, <name>*.js and library_<name>*.js make of `data`.
 std::string render_page(std::string_view name, const Json& data);
 
 }  // namespace keel::tools

@@ -34,7 +34,7 @@ function size(bytes) {
 }
 
 function showHeading(kind, subtitle) {
-  document.title = byId("title").textContent = `${kind} of ${data.model.split("/").pop()}`;
+  document.title = byId("title").textContent = `${kind} of ${data.model.split(/[/\\]/).pop() || "a model"}`;
   byId("subtitle").textContent = subtitle.filter(Boolean).join(" \u00b7 ");
 }
 
@@ -44,13 +44,14 @@ function addCard(title, value, remark) {
 }
 
 // A column has a `title` and a `value` of a row. With a `format` it holds numbers, and with `bar`
-// each is drawn as a share too.
+// each is drawn as a share too. With `open`, its text is a button that calls that with the row.
 class Table {
   static PAGE = 100;
 
-  // `order` is the column to sort by at first. Numbers descend unless `ascending`.
-  constructor(columns, rows, { order = 0, ascending = false } = {}) {
-    Object.assign(this, { columns, rows, order, ascending, words: [], limit: Table.PAGE });
+  // `order` is the column to sort by at first. Numbers descend unless `ascending`. The filter
+  // compares texts as `searchable` spells them.
+  constructor(columns, rows, { order = 0, ascending = false, searchable = (text) => text.toLowerCase() } = {}) {
+    Object.assign(this, { columns, rows, order, ascending, searchable, words: [], limit: Table.PAGE });
     this.headings = columns.map((column, index) => {
       const button = html("button", { type: "button", onclick: () => this.sortBy(index) }, column.title);
       return html("th", { scope: "col", class: column.format ? "number" : "" }, button);
@@ -72,7 +73,7 @@ class Table {
 
   // Keeps the rows whose text has every word.
   filter(text) {
-    this.words = text.toLowerCase().split(/\s+/).filter(Boolean);
+    this.words = this.searchable(text).split(/\s+/).filter(Boolean);
     this.limit = Table.PAGE;
     this.draw();
   }
@@ -84,13 +85,17 @@ class Table {
 
   matches(row) {
     const texts = this.columns.filter((column) => !column.format).map((column) => column.value(row));
-    const text = texts.join(" ").toLowerCase();
+    const text = this.searchable(texts.join(" "));
     return this.words.every((word) => text.includes(word));
   }
 
   cell(column, row) {
     const value = column.value(row);
-    if (!column.format) return html("td", { title: value.slice(0, 1000) }, value.slice(0, 200));
+    if (!column.format) {
+      const text = value.slice(0, 200);
+      const link = () => html("button", { type: "button", class: "link", onclick: () => column.open(row) }, text);
+      return html("td", { title: value.slice(0, 1000) }, column.open ? link() : text);
+    }
     if (value === null) return html("td");
     const cell = html("td", { class: column.bar ? "number bar" : "number" }, column.format(value));
     if (column.bar) cell.style.setProperty("--fill", percent(Math.min(value, 1)));

@@ -7,29 +7,58 @@ for (const group of data.step_groups) {
   for (const index of group.steps) data.steps[index].types = group.operator_types;
 }
 const typesOf = (step) => step.types;
-const namesOf = (step) => step.operators.map((op) => `${operatorId(op)} ${op.name}`).join(", ");
 const firstStep = (group) => data.steps[group.steps[0]];
+const shareOf = (ms) => ms / (data.total_ms || 1);
+const sumOf = (items) => items.reduce((sum, each) => sum + each.ms, 0);
+const slowestOf = (items) => items.reduce((a, b) => (b.ms > a.ms ? b : a));
+
+// Steps and operators point at each other. An operator that took no step has no `step`.
+const operatorsById = new Map(data.operators.map((op) => [operatorId(op), op]));
+for (const op of data.operators) op.step = undefined;
+for (const step of data.steps) {
+  step.operators = step.operators.map((op) => operatorsById.get(operatorId(op)));
+  for (const op of step.operators) if (!op.step || step.ms > op.step.ms) op.step = step;
+}
+
+const mainOperator = (step) => (step.operators.length ? slowestOf(step.operators) : undefined);
+// The slowest operator's name first, and no name twice.
+const namesOf = (step) =>
+  [...new Set([mainOperator(step), ...step.operators].map((op) => op?.display_name))].join(", ");
+
+// A file lacks the names of PyTorch's lists, so "stages.2" must find "stage.2". An index is whole:
+// "layer.1" does not find "layer.10".
+const searchable = (text) =>
+  text.toLowerCase().replaceAll("/", ".").replace(/s(?=\.\d)/g, "").replace(/(\.\d+)(?![\w.])/g, "$1.");
+
+function showInGraph(op) {
+  if (!op) return;
+  graph.revealOperator(op);
+  byId("model").scrollIntoView({ block: "nearest" });
+}
 
 function showSummary() {
-  const { latency_ms: latency, roofline, memory } = data;
-  showHeading("Profile", [data.settings, counted(data.threads, "thread"), counted(data.runs, "run"),
-    roofline?.cpu, `Keel ${data.keel_version}`]);
+  const { latency_ms: latency, roofline, memory, device } = data;
+  showHeading("Profile", [device?.name, device?.cpu ?? roofline?.cpu, device && `${device.architecture} ${device.system}`,
+    counted(data.threads, "thread"), data.settings, data.precision !== "full" && data.precision,
+    counted(data.runs, "run"), `Keel ${data.keel_version}`]);
+  byId("warnings").append(...data.warnings.map((text) => html("p", {}, text)));
   addCard("One run", duration(data.total_ms),
-    `min ${duration(latency.min)}, p90 ${duration(latency.p90)}`);
+    `${data.was_busy ? "on a CPU; with waiting, " : ""}min ${duration(latency.min)}, p90 ${duration(latency.p90)}`);
   const fates = ["run", "fused", "folded", "removed"]
     .map((fate) => [data.operators.filter((op) => op.fate === fate).length, fate])
     .filter(([count]) => count > 0)
     .map(([count, fate]) => `${whole(count)} ${fate}`);
   addCard(counted(data.operators.length, "operator"), counted(data.steps.length, "step"), fates.join(", "));
-  const flops = data.steps.reduce((sum, step) => sum + step.flops * step.executions, 0);
-  addCard("Arithmetic", `${digits(flops / (data.total_ms || 1) / 1e6)} GFLOP/s`, roofline
-    ? `peak ${digits(roofline.peak_gflops)} in float, ${digits(roofline.peak_int8_gops)} in int8` : "");
+  if (data.gflops !== null) {
+    addCard("Arithmetic", `${digits(data.gflops)} GFLOP/s`, roofline
+      ? `peak ${digits(roofline.peak_gflops)} in float, ${digits(roofline.peak_int8_gops)} in int8` : "");
+  }
   addCard("Workspace", size(memory.workspace_bytes), `and ${size(memory.weight_bytes)} of weights`);
 }
 
 const TIME_COLUMNS = [
   { title: "Time", value: (row) => row.ms, format: duration },
-  { title: "Share", value: (row) => row.ms / (data.total_ms || 1), format: percent, bar: true },
+  { title: "Share", value: (row) => shareOf(row.ms), format: percent, bar: true },
 ];
 
 const RATE_COLUMNS = [
@@ -61,7 +90,7 @@ const STEP_COLUMNS = [
   { title: "FLOPs", value: (step) => step.flops, format: whole },
   { title: "Bytes", value: (step) => step.bytes, format: size },
   ...RATE_COLUMNS,
-  { title: "Names", value: namesOf },
+  { title: "Names", value: namesOf, open: (step) => showInGraph(mainOperator(step)) },
 ];
 
 const VIEWS = {
@@ -71,7 +100,11 @@ const VIEWS = {
     { title: "Operators", value: (group) => group.operator_types },
     ...kernelColumns(firstStep),
     ...RATE_COLUMNS,
-    { title: "Names", value: (group) => group.steps.map((i) => namesOf(data.steps[i])).join(", ") },
+    {
+      title: "Names",
+      value: (group) => group.steps.map((i) => namesOf(data.steps[i])).join(", "),
+      open: (group) => showInGraph(mainOperator(firstStep(group))),
+    },
   ], data.step_groups],
   Steps: [STEP_COLUMNS, data.steps],
   Operators: [[
@@ -80,13 +113,14 @@ const VIEWS = {
     { title: "Index", value: (op) => op.index, format: String },
     { title: "Type", value: (op) => op.type },
     { title: "Fate", value: (op) => op.fate },
-    { title: "Name", value: (op) => op.name },
+    { title: "Name", value: (op) => op.display_name, open: showInGraph },
   ], data.operators],
   Types: [groupColumns("Type"), data.by_type],
   Scopes: [groupColumns("Scope"), data.by_scope],
 };
 
 data.findings.forEach((finding, index) => {
+  if (finding.steps.length === 0) return;
   VIEWS[`Steps of finding ${index + 1}`] = [STEP_COLUMNS, finding.steps.map((i) => data.steps[i])];
 });
 
@@ -94,20 +128,20 @@ let table;
 
 function showView(name) {
   byId("view").value = name;
-  table = new Table(...VIEWS[name]);
+  table = new Table(...VIEWS[name], { searchable });
   if (byId("filter").value) table.filter(byId("filter").value);
   byId("table").replaceChildren(table.element);
 }
 
 function showFindings() {
   const items = data.findings.map((finding, index) => {
-    const stake = `${duration(finding.ms)} (${percent(finding.ms / data.total_ms)})`;
     const reveal = () => {
       byId("filter").value = "";
       showView(`Steps of finding ${index + 1}`);
       byId("view").focus();
     };
-    return html("li", {}, html("strong", {}, stake), html("span", {}, finding.message),
+    return html("li", {}, html("strong", { class: finding.speedup === null ? "" : "measured" }, finding.gain),
+      html("div", {}, html("p", {}, finding.action), html("p", { class: "quiet" }, finding.message)),
       finding.steps.length ? html("button", { type: "button", onclick: reveal }, "Show steps") : "");
   });
   const none = html("li", { class: "quiet" }, "Nothing stands out.");

@@ -48,7 +48,7 @@ function showRoofline() {
   const MOST_POINTS = 60;
   const groups = data.step_groups.filter((group) => group.gflops > 0 && group.gbps > 0).slice(0, MOST_POINTS);
   if (!roofline || groups.length === 0) {
-    const why = roofline ? "No step does arithmetic." : "It was not measured (--quick).";
+    const why = roofline ? "No step does arithmetic." : "It was not measured: only keel profile does that, without --quick.";
     byId("roofline").append(html("p", { class: "quiet" }, why));
     return;
   }
@@ -65,7 +65,8 @@ function showRoofline() {
   for (const group of groups) {
     const step = firstStep(group);
     const label = `${group.operator_types} ${step.outputs.join(" ")}: ${duration(group.ms)}, ` +
-      `${digits(group.gflops)} GFLOP/s, ${percent(group.roofline_share)} of the roof`;
+      `${digits(group.gflops)} GFLOP/s` +
+      (group.roofline_share === null ? "" : `, ${percent(group.roofline_share)} of the roof`);
     const describe = () => { detail.textContent = label; };
     plot.element.append(svg("circle", {
       cx: plot.x(intensity(group)), cy: plot.y(group.gflops), r: 3 + 14 * Math.sqrt(group.share),
@@ -104,11 +105,12 @@ function showMemory() {
   plot.line("area", [[startOf(0), 0], ...outline, [end, 0]]);
   plot.line("peak", [[startOf(peak), 0], [startOf(peak), most]]);
   const alive = data.allocations.filter((each) => each.first_step <= peak && peak <= each.last_step);
+  const displayNames = new Map(data.operators.map((op) => [op.name, op.display_name]));
   const columns = [
     { title: "Size", value: (each) => each.bytes, format: size },
     { title: "From step", value: (each) => each.first_step, format: whole },
     { title: "To step", value: (each) => each.last_step, format: whole },
-    { title: "Alive at the peak", value: (each) => each.name },
+    { title: "Alive at the peak", value: (each) => displayNames.get(each.name) ?? each.name },
   ];
   const caption = `The peak is ${size(most)}, at step ${peak} (${typesOf(data.steps[peak])}).`;
   byId("memory").append(plot.element, html("p", { class: "quiet" }, caption),

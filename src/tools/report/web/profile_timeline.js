@@ -13,6 +13,7 @@ class Timeline {
     this.selected = -1;
     canvas.style.height = `${this.lanes.length * Timeline.LANE + 20}px`;
     canvas.addEventListener("pointermove", (event) => this.point(event));
+    canvas.addEventListener("dblclick", () => this.openSelected());
     canvas.addEventListener("keydown", (event) => this.press(event));
     canvas.addEventListener("wheel", (event) => {
       if (!event.ctrlKey) return;
@@ -54,12 +55,18 @@ class Timeline {
       this.select(Math.max(0, Math.min(targets[event.key], last)));
       const start = data.steps[this.selected].start_ms;
       if (start < this.from || start > this.from + this.span) this.moveTo(start - this.span / 2);
+    } else if (event.key === "Enter") {
+      this.openSelected();
     } else if (factor) {
       this.zoom(factor, data.steps[this.selected]?.start_ms ?? this.from);
     } else {
       return;
     }
     event.preventDefault();
+  }
+
+  openSelected() {
+    if (this.selected >= 0) showInGraph(mainOperator(data.steps[this.selected]));
   }
 
   select(index) {
