@@ -28,7 +28,9 @@ def main(folder: Path, out: Path) -> None:
         )
     shapes = {name: d["shape"] for name, d in model.get_output_tensor_details(signature).items()}
     outputs = {
-        name: inputs[name] if name in inputs else model.create_output_buffer_by_name(signature, name)
+        name: inputs[name]
+        if name in inputs
+        else model.create_output_buffer_by_name(signature, name)
         for name in shapes
     }
     mark(-1)

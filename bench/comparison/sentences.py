@@ -88,7 +88,9 @@ def measure(benchmark: suites.Benchmark, options: argparse.Namespace) -> list[di
             real = ... if mask is None else inputs[mask] != 0
             got, expected = (serve(inputs)[real] for serve in servers[:2])
             errors.append(np.linalg.norm(got - expected) / np.linalg.norm(expected))
-        rounds = [[seconds_per_request(s, requests) for s in servers] for _ in range(options.rounds)]
+        rounds = [
+            [seconds_per_request(s, requests) for s in servers] for _ in range(options.rounds)
+        ]
         ours, theirs, unskipped = np.transpose(rounds).tolist()
         rows.append(
             {

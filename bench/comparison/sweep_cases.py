@@ -12,7 +12,8 @@ from support.builder import Graph, Tensor
 from support.calibration import calibrate, quantized
 
 Shape = tuple[int, ...]
-Build = Callable[..., Tensor | list[Tensor]]  # From a graph, its input and further arguments.
+Outputs = Tensor | list[Tensor]
+Build = Callable[..., Outputs]  # From a graph, its input and further arguments.
 
 FLOAT = ("f32",)
 BYTES = (*FLOAT, "int8")
@@ -52,15 +53,17 @@ def _cases(
             yield Case(f"{name}/{form}/{','.join(words)}", form, shape, bound)
 
 
-def _call(build: Build, arguments: list[Any], named: dict[str, Any], g: Graph, x: Tensor) -> Any:
+def _call(
+    build: Build, arguments: list[Any], named: dict[str, Any], g: Graph, x: Tensor
+) -> Outputs:
     return build(g, x, *arguments, **named)
 
 
-def _plain(g: Graph, x: Tensor, kind: str, *constants: Any, **options: Any) -> Tensor:
+def _plain(g: Graph, x: Tensor, kind: str, *constants: object, **options: object) -> Tensor:
     return g.op(kind, [x, *(g.const(value, "int32") for value in constants)], **options)
 
 
-def _binary(g: Graph, x: Tensor, kind: str, other: Shape, **options: Any) -> Tensor:
+def _binary(g: Graph, x: Tensor, kind: str, other: Shape, **options: object) -> Tensor:
     return g.op(kind, [x, g.input(g.random(other, low=0.5))], **options)
 
 
@@ -73,7 +76,7 @@ def _concatenation(g: Graph, x: Tensor, parts: int, axis: int) -> Tensor:
     return g.op("CONCATENATION", [x, *others], axis=axis)
 
 
-def _split(g: Graph, x: Tensor, parts: int, axis: int) -> Any:
+def _split(g: Graph, x: Tensor, parts: int, axis: int) -> Outputs:
     return g.op(
         "SPLIT", [g.const(axis), x], outputs=[g.like(x) for _ in range(parts)], num_splits=parts
     )
@@ -92,11 +95,11 @@ def _transposed_3d(g: Graph, x: Tensor, outputs: int, window: Shape, stride: int
     return g.op("CONV_3D_TRANSPOSE", [size, weights, x], dtype="float32", padding="SAME", **strides)
 
 
-def _top_k(g: Graph, x: Tensor, k: int) -> Any:
+def _top_k(g: Graph, x: Tensor, k: int) -> Outputs:
     return g.op("TOPK_V2", [x, g.const(k)], outputs=[g.like(x), g.tensor(dtype="int32")])
 
 
-def _suppression(g: Graph, scores: Tensor, most: int, sigma: float) -> Any:
+def _suppression(g: Graph, scores: Tensor, most: int, sigma: float) -> Outputs:
     corners = g.random((*scores.shape, 2), low=0, high=1)
     boxes = g.input(np.hstack([corners, corners + g.random(corners.shape, low=0.05, high=0.3)]))
     operands = [boxes, scores, g.const(most), g.const(0.5), g.const(0.0), g.const(float(sigma))]
@@ -120,7 +123,7 @@ def _magnitudes(g: Graph, x: Tensor) -> Tensor:
     return g.op("COMPLEX_ABS", [spectrum], dtype="float32")
 
 
-def _attention(g: Graph, x: Tensor, heads: int) -> Any:
+def _attention(g: Graph, x: Tensor, heads: int) -> Outputs:
     mask = g.input(np.where(np.arange(x.shape[1]) % 5 == 4, -20, 0).reshape(1, 1, 1, -1), "float32")
     key, value = (g.input(g.random(x.shape)) for _ in range(2))
     return blocks.attention(g, x, key, value, heads, mask)
@@ -135,7 +138,8 @@ _IMAGE = (1, 56, 56, 32)
 CASES = [
     *_cases("conv", blocks.convolution, WEIGHTED,
         ((1, 28, 28, 64), 64), ((1, 80, 80, 16), 16), ((1, 33, 31, 27), 13), ((1, 64, 64, 32), 1),
-        ((1, 64, 64, 8), 4), ((1, 7, 7, 320), 256), ((1, 1, 1, 512), 500), ((1, 28, 28, 64), 64, 1, 2),
+        ((1, 64, 64, 8), 4), ((1, 7, 7, 320), 256), ((1, 1, 1, 512), 500),
+        ((1, 28, 28, 64), 64, 1, 2),
         ((1, 28, 28, 32), 32, 3), ((1, 29, 31, 24), 40, 3, 2), ((1, 96, 96, 3), 8, 3, 2),
         ((1, 96, 96, 3), 32, 3, 2), ((1, 96, 48, 1), 32, 3), ((1, 48, 48, 16), 3, 3),
         ((1, 5, 5, 128), 128, 3), ((8, 8, 8, 16), 32, 3), ((1, 64, 64, 3), 32, 7, 2),
@@ -164,11 +168,15 @@ CASES = [
         ((1, 128), 128), ((1, 1024), 1000), ((4, 512), 512), ((64, 256), 256), ((37, 131), 77),
         ((512, 256), 2), ((1000, 8), 64)),
     *_cases("matmul", _binary, STATIC,
-        ((4, 64, 64), "BATCH_MATMUL", (4, 64, 64)), ((4, 99, 32), "BATCH_MATMUL", (4, 99, 32), {"adj_y": True}),
-        ((8, 1, 64), "BATCH_MATMUL", (8, 256, 64), {"adj_y": True}), ((8, 1, 256), "BATCH_MATMUL", (8, 256, 64)),
-        ((2, 128, 64), "BATCH_MATMUL", (2, 128, 64), {"adj_x": True}), ((500, 4, 4), "BATCH_MATMUL", (500, 4, 4))),
+        ((4, 64, 64), "BATCH_MATMUL", (4, 64, 64)),
+        ((4, 99, 32), "BATCH_MATMUL", (4, 99, 32), {"adj_y": True}),
+        ((8, 1, 64), "BATCH_MATMUL", (8, 256, 64), {"adj_y": True}),
+        ((8, 1, 256), "BATCH_MATMUL", (8, 256, 64)),
+        ((2, 128, 64), "BATCH_MATMUL", (2, 128, 64), {"adj_x": True}),
+        ((500, 4, 4), "BATCH_MATMUL", (500, 4, 4))),
     *_cases("pool", blocks.pool, STATIC,
-        *((shape, kind, *window) for kind in ("MAX_POOL_2D", "AVERAGE_POOL_2D") for shape, *window in (
+        *((shape, kind, *window) for kind in ("MAX_POOL_2D", "AVERAGE_POOL_2D")
+          for shape, *window in (
             (_IMAGE, 2, 2), (_IMAGE, 3, 2), ((1, 20, 20, 128), 5, 1), ((1, 96, 96, 3), 2, 2),
             ((1, 7, 7, 1024), 7, 7)))),
     *_cases("resize", _plain, STATIC,
@@ -180,24 +188,33 @@ CASES = [
         *((shape, kind, axes) for kind in ("MEAN", "SUM", "REDUCE_MAX") for shape, axes in (
             (_IMAGE, (1, 2)), ((128, 384), (1,)), ((20000, 2), (1,))))),
     *_cases("reduce", _plain, BYTES,
-        *((shape, "ARG_MAX", 1, {"dtype": "int32", "output_type": "int32"}) for shape in ((10000, 21), (4, 30000)))),
+        *((shape, "ARG_MAX", 1, {"dtype": "int32", "output_type": "int32"})
+          for shape in ((10000, 21), (4, 30000)))),
     *_cases("softmax", _plain, STATIC,
-        *((shape, "SOFTMAX", {"beta": 1.0}) for shape in ((512, 128), (4000, 16), (2000, 21), (1, 30000), (20000, 2)))),
-    *_cases("normalize", _plain, BYTES, ((128, 500), "LOG_SOFTMAX"), ((128, 500), "L2_NORMALIZATION")),
+        *((shape, "SOFTMAX", {"beta": 1.0})
+          for shape in ((512, 128), (4000, 16), (2000, 21), (1, 30000), (20000, 2)))),
+    *_cases("normalize", _plain, BYTES, ((128, 500), "LOG_SOFTMAX"),
+        ((128, 500), "L2_NORMALIZATION")),
     *_cases("arithmetic", _binary, STATIC,
-        *((_IMAGE, kind, other) for kind in ("ADD", "MUL") for other in (_IMAGE, (32,), (1, 56, 56, 1))),
+        *((_IMAGE, kind, other) for kind in ("ADD", "MUL")
+          for other in (_IMAGE, (32,), (1, 56, 56, 1))),
         ((1, 128, 128, 3), "SUB", (3,)), (_IMAGE, "MAXIMUM", _IMAGE)),
-    *_cases("arithmetic", _binary, BYTES, (_IMAGE, "SQUARED_DIFFERENCE", (32,)), (_IMAGE, "DIV", _IMAGE)),
+    *_cases("arithmetic", _binary, BYTES, (_IMAGE, "SQUARED_DIFFERENCE", (32,)),
+        (_IMAGE, "DIV", _IMAGE)),
     *_cases("activation", _plain, STATIC,
         *((_IMAGE, kind) for kind in ("LOGISTIC", "TANH", "GELU", "HARD_SWISH", "RELU", "EXP")),
         (_IMAGE, "LEAKY_RELU", {"alpha": 0.1})),
     *_cases("prelu", _prelu, BYTES, (_IMAGE,)),
     *_cases("copy", _plain, BYTES,
         (_IMAGE, "TRANSPOSE", (0, 3, 1, 2)), ((1, 3, 128, 128), "TRANSPOSE", (0, 2, 3, 1)),
-        ((1, 128, 12, 64), "TRANSPOSE", (0, 2, 1, 3)), ((1, 28, 28, 2, 58), "TRANSPOSE", (0, 1, 2, 4, 3)),
-        (_IMAGE, "PAD", ((0, 0), (1, 1), (1, 1), (0, 0))), ((1, 96, 96, 3), "PAD", ((0, 0), (0, 0), (0, 0), (0, 1))),
-        (_IMAGE, "MIRROR_PAD", ((0, 0), (2, 2), (2, 2), (0, 0))), (_IMAGE, "DEPTH_TO_SPACE", {"block_size": 2}),
-        ((1, 128, 128, 3), "SPACE_TO_DEPTH", {"block_size": 2}), ((1, 56, 1, 32), "TILE", (1, 1, 56, 1)),
+        ((1, 128, 12, 64), "TRANSPOSE", (0, 2, 1, 3)),
+        ((1, 28, 28, 2, 58), "TRANSPOSE", (0, 1, 2, 4, 3)),
+        (_IMAGE, "PAD", ((0, 0), (1, 1), (1, 1), (0, 0))),
+        ((1, 96, 96, 3), "PAD", ((0, 0), (0, 0), (0, 0), (0, 1))),
+        (_IMAGE, "MIRROR_PAD", ((0, 0), (2, 2), (2, 2), (0, 0))),
+        (_IMAGE, "DEPTH_TO_SPACE", {"block_size": 2}),
+        ((1, 128, 128, 3), "SPACE_TO_DEPTH", {"block_size": 2}),
+        ((1, 56, 1, 32), "TILE", (1, 1, 56, 1)),
         ((1, 128, 128, 3), "STRIDED_SLICE", (0, 0, 0, 0), (1, 128, 128, 3), (1, 2, 2, 1)),
         ((8400, 84), "SLICE", (0, 0), (8400, 4)), ((1, 128, 128, 3), "REVERSE_V2", (3,))),
     *_cases("concatenation", _concatenation, BYTES,
@@ -210,7 +227,8 @@ CASES = [
     *_cases("cumsum", _plain, FLOAT, ((64, 1000), "CUMSUM", 1), ((1000, 64), "CUMSUM", 0)),
     *_cases("spectrum", _magnitudes, FLOAT, ((96, 1, 512),)),
     *_cases("silu", blocks.silu, STATIC, (_IMAGE,)),
-    *_cases("norm", blocks.layer_norm, STATIC, *(((1, 128, 384), way) for way in ("torch", "keras", "rms"))),
+    *_cases("norm", blocks.layer_norm, STATIC,
+        *(((1, 128, 384), way) for way in ("torch", "keras", "rms"))),
     *_cases("attention", _attention, STATIC, ((1, 128, 128), 4), ((1, 197, 192), 3)),
     *_cases("encoder", blocks.encoder_layer, (*STATIC, "dynamic"), ((1, 64, 128), 4)),
 ]

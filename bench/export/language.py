@@ -3,6 +3,7 @@
 import sys
 import types
 from pathlib import Path
+from typing import cast
 
 from ai_edge_litert import schema_py_generated
 from litert_lm_builder.litertlm_builder import LitertLmFileBuilder, TfLiteModelType
@@ -20,7 +21,7 @@ def load_exporter() -> types.ModuleType:
     sys.modules["kernels"] = None  # type: ignore[assignment]
     from litert_torch.generative.export_hf import export
 
-    return export
+    return cast(types.ModuleType, export)
 
 
 def convert(source: str, cache_length: int, folder: Path) -> None:

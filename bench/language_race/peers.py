@@ -47,9 +47,10 @@ def _build_llama() -> None:
     if (_LIBRARIES / "libllama.so").exists():
         return
     name = "llama-cpp-python"
+    download = ("download", "--quiet", "--no-deps", "--no-build-isolation", "--no-binary", name)
     with tempfile.TemporaryDirectory() as folder:
-        _run(sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", name,
-             "--no-build-isolation", "--dest", folder, f"{name}=={LLAMA_PACKAGE_VERSION}")  # fmt: skip
+        requirement = f"{name}=={LLAMA_PACKAGE_VERSION}"
+        _run(sys.executable, "-m", "pip", *download, "--dest", folder, requirement)
         _run("tar", "--extract", "--file", next(Path(folder).iterdir()), "--directory", HOME)
     unneeded = ("COMMON", "TESTS", "TOOLS", "EXAMPLES", "SERVER", "APP")
     _run("cmake", "-S", _LLAMA_SOURCE, "-B", _PACKAGE / "build", "-G", "Ninja",

@@ -7,7 +7,9 @@ import pytest
 from support.corpus import ROOT
 
 
-@pytest.mark.parametrize("header", ["keel.hpp", "container.hpp", "fallback.hpp", "generate.hpp", "recording.hpp"])
+@pytest.mark.parametrize(
+    "header", ["keel.hpp", "container.hpp", "fallback.hpp", "generate.hpp", "recording.hpp"]
+)
 def test_an_older_standard_gets_one_error(header):
     command = ["clang++-19", "-std=c++17", "-fsyntax-only", f"-I{ROOT}/include", "-xc++", "-"]
     done = subprocess.run(

@@ -96,21 +96,38 @@ def changed(coco, **changes):
 
 
 SAME_ANNOTATIONS = {
-    "windows": lambda c: "\ufeff" + json.dumps(c, indent=2, ensure_ascii=False).replace("\n", "\r\n"),
-    "other order": lambda c: json.dumps({"info": {"a": {"b": 1}}, "licenses": [{}]} | c, sort_keys=True),
-    "optional fields": lambda c: changed(c, annotations=lambda a: dict.fromkeys(["area", "iscrowd", "id"])),
+    "windows": lambda c: (
+        "\ufeff" + json.dumps(c, indent=2, ensure_ascii=False).replace("\n", "\r\n")
+    ),
+    "other order": lambda c: json.dumps(
+        {"info": {"a": {"b": 1}}, "licenses": [{}]} | c, sort_keys=True
+    ),
+    "optional fields": lambda c: changed(
+        c, annotations=lambda a: dict.fromkeys(["area", "iscrowd", "id"])
+    ),
     "text": lambda c: changed(
         c, annotations=lambda a: {"bbox": list(map(str, a["bbox"])), "image_id": str(a["image_id"])}
     ),
     "floats": lambda c: changed(
         c, annotations=lambda a: {"category_id": float(a["category_id"]), "iscrowd": False}
     ),
-    "other machine": lambda c: changed(c, images=lambda i: {"file_name": "C:\\me\\" + i["file_name"]}),
-    "names": lambda c: changed(c, categories=lambda k: {"name": f" {k['name'].upper().replace(' ', '_')}"}),
-    "unused category": lambda c: json.dumps(
-        c | {"categories": [{"id": 0, "name": "my-project"}, {"id": 1, "name": "cat"}, *c["categories"]]}
+    "other machine": lambda c: changed(
+        c, images=lambda i: {"file_name": "C:\\me\\" + i["file_name"]}
     ),
-}  # fmt: skip
+    "names": lambda c: changed(
+        c, categories=lambda k: {"name": f" {k['name'].upper().replace(' ', '_')}"}
+    ),
+    "unused category": lambda c: json.dumps(
+        c
+        | {
+            "categories": [
+                {"id": 0, "name": "my-project"},
+                {"id": 1, "name": "cat"},
+                *c["categories"],
+            ]
+        }
+    ),
+}
 
 
 @pytest.mark.parametrize("form", SAME_ANNOTATIONS)
@@ -126,16 +143,20 @@ WRONG_ANNOTATIONS = {
     "not valid JSON": lambda c: json.dumps(c)[:-30],
     "no 'images'": lambda c: '{"shapes": []}',
     "limit of 32 levels": lambda c: '{"info":' + "[" * 100_000,
-    "annotations[0]: the JSON lacks the field 'bbox'": lambda c: changed(c, annotations=lambda a: {"bbox": None}),
+    "annotations[0]: the JSON lacks the field 'bbox'": lambda c: changed(
+        c, annotations=lambda a: {"bbox": None}
+    ),
     "3 numbers": lambda c: changed(c, annotations=lambda a: {"bbox": [1, 2, 3]}),
     "'1,5' is no number": lambda c: changed(c, annotations=lambda a: {"bbox": ["1,5"] * 4}),
     "negative width": lambda c: changed(c, annotations=lambda a: {"bbox": [9, 9, -3, 3]}),
-    "shares of the picture": lambda c: changed(c, annotations=lambda a: {"bbox": [0.1, 0.2, 0.3, 0.4]}),
+    "shares of the picture": lambda c: changed(
+        c, annotations=lambda a: {"bbox": [0.1, 0.2, 0.3, 0.4]}
+    ),
     "category_id 99": lambda c: changed(c, annotations=lambda a: {"category_id": 99}),
     "no image_id": lambda c: changed(c, annotations=lambda a: {"image_id": "x"}),
     "a second image has the id 5": lambda c: changed(c, images=lambda i: {"id": 5}),
     "both the class 'cat'": lambda c: changed(c, categories=lambda k: {"name": "cat"}),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("words", WRONG_ANNOTATIONS)
@@ -232,9 +253,12 @@ def test_yolo_keypoints_equal_cocos(keel_json, task_set, save, tmp_path):
             lines.append(" ".join(map(str, [0, *(corner + sides / 2), *sides, *points.ravel()])))
             # An array has no size of its own but the input's.
             coco["annotations"][each["id"] - 1] |= {
-                "image_id": number, "iscrowd": 0, "area": 0.53 * 16 * sides.prod(),
-                "bbox": [*(4 * corner), *(4 * sides)], "keypoints": (points * [4, 4, 1]).ravel().tolist(),
-            }  # fmt: skip
+                "image_id": number,
+                "iscrowd": 0,
+                "area": 0.53 * 16 * sides.prod(),
+                "bbox": [*(4 * corner), *(4 * sides)],
+                "keypoints": (points * [4, 4, 1]).ravel().tolist(),
+            }
         save(f"flat/{image['file_name'][:-4]}.txt", "\n".join(lines))
         image.update(id=number, width=4, height=4)
     expected = keel_json("eval", data.model, save("flat/people.json", json.dumps(coco)))["map"]
@@ -249,10 +273,12 @@ def test_memory_grows_only_with_annotations_and_detections(keel_program, bench, 
         outline = [list(range(20))]
         coco = {
             "images": [{"id": i, "file_name": "dataset/images/0.png"} for i in range(images)],
-            "annotations": [{"image_id": i, "category_id": 1, "bbox": [3, 3, 6, 5], "segmentation": outline}
-                            for i in range(images)],
+            "annotations": [
+                {"image_id": i, "category_id": 1, "bbox": [3, 3, 6, 5], "segmentation": outline}
+                for i in range(images)
+            ],
             "categories": [{"id": 1, "name": "cat"}, {"id": 2, "name": "bee"}],
-        }  # fmt: skip
+        }
         coco["images"].append({"id": images, "file_name": "pipe.png"})
         (bench / "many.json").write_text(json.dumps(coco))
         command = [keel_program, *DETECTOR, "many.json", "--workers", "1"]

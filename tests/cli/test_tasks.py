@@ -223,7 +223,8 @@ def test_wrong_usage(run_keel, command, save):
 
 
 def test_tokens_and_entities_leave_padding_out(run_keel, keel_json, save):
-    run = ["run", save("m.tflite", task_sets.tagger(6)), "-i", save("ids.npy", np.int32([[0, 1, 2, 6, 3, 3]])),
+    run = ["run", save("m.tflite", task_sets.tagger(6)),
+           "-i", save("ids.npy", np.int32([[0, 1, 2, 6, 3, 3]])),
            "-i", save("mask.npy", np.int32([[1, 1, 1, 1, 0, 0]])),
            "--labels", save("tags.txt", "\n".join(task_sets.TAGS))]  # fmt: skip
     result = keel_json(*run)

@@ -1,10 +1,8 @@
-"""The nearest that a Linux machine without the NDK comes to Android. scripts/test-package runs it."""
+"""The nearest that Linux without the NDK comes to Android. scripts/test-package runs this."""
 
 import shutil
 import subprocess
 import sys
-
-import pytest
 
 from support.corpus import ROOT
 from support.emulation import qemu
@@ -47,7 +45,7 @@ def test_the_library_imports_only_what_api_24_has(shared):
     levels = dict(line.split() for line in listing)
     needed = symbols(BUILD / "lib" / "libkeel.so", "--dynamic", "--undefined-only", "--no-weak")
     # musl's headers and Zig's C++ library put these in. Android's have their own.
-    implicit = set("""__errno_location __ctype_get_mb_cur_max __sched_cpucount""".split())
+    implicit = set(["__errno_location", "__ctype_get_mb_cur_max", "__sched_cpucount"])
     assert "mmap" in needed
     assert sorted(name for name in needed - implicit if int(levels.get(name, 99)) > 24) == []
 
@@ -75,7 +73,9 @@ def test_the_java_sources_compile_against_androids_own_classes(tmp_path):
     folders = [ROOT / "src" / "bindings" / "java"]
     folders += [ROOT / "examples" / "android", ROOT / "tests/bindings/java/fake_litert"]
     sources = [path for folder in folders for path in folder.rglob("*.java")]
-    android = next(path for path in (CACHE / "android-jar").rglob("*android*.jar") if path.is_file())
+    android = next(
+        path for path in (CACHE / "android-jar").rglob("*android*.jar") if path.is_file()
+    )
     flags = ["-source", "8", "-target", "8", "-bootclasspath", android]
     call("javac", *flags, "-d", tmp_path, *sources)
     assert (tmp_path / "keel" / "litert" / "Interpreter.class").exists()

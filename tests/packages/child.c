@@ -1,4 +1,5 @@
-/* A command for `keel probe` that says its words, and then fails in the way that the first names. */
+/* A command for `keel probe` that says its words, and then fails in the way that the first names.
+ */
 #include <stdio.h>
 #include <string.h>
 #include <windows.h>

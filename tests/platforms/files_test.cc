@@ -95,8 +95,9 @@ TEST_F(Files, ASecondLaunchMapsThePackedWeightsOfTheFirst) {
   const auto [second, warm] = launch();
   EXPECT_EQ(first, second);
   EXPECT_GT(warm.mapped_weight_bytes, 0U);
-  EXPECT_TRUE(std::ranges::any_of(stored.value_or(std::vector<std::string>()),
-                                  [](const std::string& name) { return name.ends_with(".weights"); }));
+  EXPECT_TRUE(
+      std::ranges::any_of(stored.value_or(std::vector<std::string>()),
+                          [](const std::string& name) { return name.ends_with(".weights"); }));
 }
 
 }  // namespace

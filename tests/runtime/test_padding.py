@@ -102,7 +102,7 @@ def test_rows_of_nothing_but_infinity_give_what_they_gave():
 @pytest.mark.parametrize("form", [{}, {"flat": True}, {"fused_qkv": True}, {"width": LENGTH}])
 @pytest.mark.parametrize("mask", ["additive", "pairs", "gathered"])
 def test_batches_of_unlike_lengths(mask, form):
-    real = right_padded(3, 14, 0) | (POSITIONS == np.array([[-1], [30], [-1]]))
+    real = right_padded(3, 14, 0) | (np.array([[-1], [30], [-1]]) == POSITIONS)
     encoder = Encoder(mask, batch=3, **form)
     assert check_rows(encoder, real, runner_for(encoder.content, skip_padding="mask")) == 16
     assert check_exact(Encoder(mask, "mean", batch=3, **form), real) == 16
@@ -110,7 +110,9 @@ def test_batches_of_unlike_lengths(mask, form):
 
 def test_heads_may_be_multiplied_one_by_one():
     encoder = Encoder(by_head=True)
-    assert check_rows(encoder, POSITIONS % 4 == 1, runner_for(encoder.content, skip_padding=1)) == 12
+    assert (
+        check_rows(encoder, POSITIONS % 4 == 1, runner_for(encoder.content, skip_padding=1)) == 12
+    )
 
 
 def test_outputs_may_have_any_layout():
@@ -201,8 +203,12 @@ OBSTACLES = {
     "CUMSUM": lambda g, x: g.op("CUMSUM", [x, g.const(1, "int32")], x.shape, reverse=True),
     "REVERSE_V2": lambda g, x: g.op("REVERSE_V2", [x, g.ints(1)], x.shape),
     "RESHAPE": lambda g, x: g.reshape(g.op("TANH", [g.reshape(x, 5, 256)]), *x.shape),
-    "SLICE": lambda g, x: g.concat([g.slice(x, (0, 1, 0), (1, 39, 32)), g.const(np.ones((1, 1, 32)))], 1),
-    "SOFTMAX": lambda g, x: g.transpose(g.op("SOFTMAX", [g.transpose(x, 0, 2, 1)], beta=1.0), 0, 2, 1),
+    "SLICE": lambda g, x: g.concat(
+        [g.slice(x, (0, 1, 0), (1, 39, 32)), g.const(np.ones((1, 1, 32)))], 1
+    ),
+    "SOFTMAX": lambda g, x: g.transpose(
+        g.op("SOFTMAX", [g.transpose(x, 0, 2, 1)], beta=1.0), 0, 2, 1
+    ),
     "FULLY_CONNECTED": lambda g, x: g.transpose(g.linear(g.transpose(x, 0, 2, 1), LENGTH), 0, 2, 1),
     "MEAN": lambda g, x: g.op("SUB", [x, g.op("MEAN", [x, g.ints(1)], (1, 1, 32), keep_dims=True)]),
 }

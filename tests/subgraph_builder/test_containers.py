@@ -118,7 +118,9 @@ def test_what_a_container_says_of_its_language_model():
     roles = message(*((n, message((2, a), (3, b))) for n, (a, b) in enumerate(turns, 1)))
     parameters = message((4, 300), (5, "end"), (17, roles), (8, message((2, "old"))))
     model = keel.Model(task({"METADATA": parameters, DECODER.upper(): tflite(2)}))
-    assert model.language == keel.LanguageInfo(keel.SpecialToken("", (300,)), stops[:1], "", formats)
+    assert model.language == keel.LanguageInfo(
+        keel.SpecialToken("", (300,)), stops[:1], "", formats
+    )
 
 
 def nested(depth):
@@ -171,7 +173,10 @@ def test_the_program_lists_and_chooses_sections(run_keel, tmp_path):
     np.save(tmp_path / "x.npy", X)
     chosen = [tmp_path / "pair", "--section", "tf_lite_aux"]
     sections = json.loads(run_keel("inspect", *chosen, "--json").stdout)["sections"]
-    assert [(s["name"], s["is_shown"]) for s in sections] == [("tf_lite_aux", True), (DECODER, False)]
+    assert [(s["name"], s["is_shown"]) for s in sections] == [
+        ("tf_lite_aux", True),
+        (DECODER, False),
+    ]
     assert f"{DECODER} (shown)" in run_keel("inspect", tmp_path / "pair").stdout
     run_keel("run", *chosen, "--input", tmp_path / "x.npy", "--output-dir", tmp_path)
     np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), 3 * X)

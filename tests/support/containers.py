@@ -38,7 +38,9 @@ def _header(sections, ranges):
         if model_type:
             text = record((link, b.CreateString(model_type)))
             properties.append(record((link, b.CreateString("model_type")), (byte, 9), (link, text)))
-        entries.append(record((link, list_of(properties)), (wide, begin), (wide, end), (byte, kind)))
+        entries.append(
+            record((link, list_of(properties)), (wide, begin), (wide, end), (byte, kind))
+        )
     b.Finish(record((link, None), (link, record((link, list_of(entries))))))
     return bytes(b.Output())
 
@@ -95,7 +97,9 @@ def llm_metadata(start=None, stops=(), template=None, turns=()):
 
     fields = [(1, token(start))] if start else []
     fields += [(2, token(stop)) for stop in stops]
-    formats = [(n, message((1, prefix), (2, suffix))) for n, (prefix, suffix) in enumerate(turns, 1)]
+    formats = [
+        (n, message((1, prefix), (2, suffix))) for n, (prefix, suffix) in enumerate(turns, 1)
+    ]
     return message(*fields, (3, message(*formats)), *([(7, template)] if template else []))
 
 
@@ -107,7 +111,10 @@ def tokenizer_section(text):
 def with_external_weights(model, group, **fields):
     """Moves all constants of a schema object into one group. Gives the model's bytes and its."""
     weights = bytearray()
-    model.externalBufferGroups = [table("ExternalBufferGroup"), table("ExternalBufferGroup", name=group)]
+    model.externalBufferGroups = [
+        table("ExternalBufferGroup"),
+        table("ExternalBufferGroup", name=group),
+    ]
     model.externalBuffers = []
     for tensor in (tensor for graph in model.subgraphs for tensor in graph.tensors):
         if not tensor.buffer:

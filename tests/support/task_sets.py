@@ -104,8 +104,14 @@ def detection_set(root, seed=0, count=40, is_plain=False):
         for i, (label, box) in enumerate(found):
             outputs["classes"][0, i], outputs["boxes"][0, i] = label, _as_corner_shares(box, *size)
             if label < len(CATEGORIES):
-                predicted.append({"image_id": image["id"], "category_id": list(CATEGORIES)[label],
-                                  "bbox": box.tolist(), "score": float(outputs["scores"][0, i])})  # fmt: skip
+                predicted.append(
+                    {
+                        "image_id": image["id"],
+                        "category_id": list(CATEGORIES)[label],
+                        "bbox": box.tolist(),
+                        "score": float(outputs["scores"][0, i]),
+                    }
+                )
         np.savez(root / "images" / image["file_name"], picture=PICTURE, **outputs)
     (root / "instances.json").write_text(json.dumps(coco))
     return _finish(root, echo_model(**outputs), root / "instances.json", OBJECTS, coco, predicted)
@@ -126,8 +132,16 @@ def keypoint_set(root, seed=0, count=30):
             points = box[:2] + rng.integers(box[2:], size=(17, 2))
             marks = rng.integers(3, size=(17, 1)) * (rng.random() < 0.8)
             keypoints = np.hstack([points * (marks > 0), marks]).ravel().tolist()
-            _annotate(coco, image, 1, box, area=0.5 * int(box[2] * box[3]), keypoints=keypoints,
-                      num_keypoints=int(np.count_nonzero(marks)), iscrowd=int(rng.random() < 0.15))  # fmt: skip
+            _annotate(
+                coco,
+                image,
+                1,
+                box,
+                area=0.5 * int(box[2] * box[3]),
+                keypoints=keypoints,
+                num_keypoints=int(np.count_nonzero(marks)),
+                iscrowd=int(rng.random() < 0.15),
+            )
             for spread in rng.choice([1, 2, 5], rng.integers(3)):
                 found.append(points + rng.integers(-spread, spread + 1, (17, 2)))
         found += [rng.integers(size // 4, size=(17, 2)) for _ in range(most - len(found))]
@@ -171,7 +185,7 @@ def tagger(length=16):
 
 
 def token_set(root, seed=0, count=40, length=16):
-    """Tags in any order, and so in broken ones. Padded positions have labels that must not count."""
+    """Tags in any order, and so in broken ones. Labels of padded positions must not count."""
     rng, truths, predicted = np.random.default_rng(seed), [], []
     (root / "sentences").mkdir(parents=True)
     for number in range(count):

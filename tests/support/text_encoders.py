@@ -1,7 +1,7 @@
 """Small text encoders, spelt in the ways that converters spell them.
 
-    encoder = Encoder(mask="select", head="mean")
-    outputs = runner_for(encoder.content).run(encoder.inputs([[1, 1, 1, 0, ...]]))
+encoder = Encoder(mask="select", head="mean")
+outputs = runner_for(encoder.content).run(encoder.inputs([[1, 1, 1, 0, ...]]))
 """
 
 import numpy as np
@@ -93,9 +93,10 @@ class Encoder:
                  num_splits=3)  # fmt: skip
         else:
             parts = [self.linear(x, width) for _ in range(3)]
+        depth = width // heads
         query, key, value = (
-            g.reshape(g.transpose(g.reshape(part, batch, length, heads, width // heads), 0, 2, 1, 3),
-                      batch * heads, length, width // heads)
+            g.reshape(g.transpose(g.reshape(part, batch, length, heads, depth), 0, 2, 1, 3),
+                      batch * heads, length, depth)
             for part in parts
         )  # fmt: skip
         scores = self.multiply(query, key)
@@ -147,7 +148,9 @@ class Encoder:
         g, batch, length = self.g, self.batch, self.length
         places = np.stack(np.indices((batch, length)), -1).reshape(batch, 1, 1, length, 2)
         keys = g.op("GATHER_ND", [self.is_real, g.const(places, "int32")], places.shape[:4], "bool")
-        both = g.op("LOGICAL_AND", [g.const(np.ones((1, 1, length, 1)), "bool"), keys], dtype="bool")
+        both = g.op(
+            "LOGICAL_AND", [g.const(np.ones((1, 1, length, 1)), "bool"), keys], dtype="bool"
+        )
         return self.adding(g.op("SELECT_V2", [both, g.const(0), g.const(self.hidden)]))
 
     def mask_causal(self):

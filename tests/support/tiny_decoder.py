@@ -56,7 +56,7 @@ class TinyDecoder:
             powers = np.exp(scores - scores.max()) * np.tri(count)
             mixed = powers / powers.sum(-1, keepdims=True) @ (x @ w[f"v{i}"].T)
             x = x + np.tanh(mixed.transpose(1, 0, 2).reshape(count, WIDTH) @ w[f"o{i}"].T)
-        return x @ w["position"][: WIDTH].T @ w["token"].T
+        return x @ w["position"][:WIDTH].T @ w["token"].T
 
     def log_probabilities(self, tokens):
         logits = self.logits(tokens)
@@ -90,7 +90,9 @@ class TinyDecoder:
         if self.has_embedder:
             sections.append((containers.MODEL, containers.EMBEDDER, self.embedder()))
         if self.has_layer_embedder:
-            sections.append((containers.MODEL, "tf_lite_per_layer_embedder", self.embedder("extra")))
+            sections.append(
+                (containers.MODEL, "tf_lite_per_layer_embedder", self.embedder("extra"))
+            )
         return containers.litertlm(sections)
 
     def _add_signature(self, g, key, length):
@@ -140,10 +142,14 @@ class TinyDecoder:
         if self.mask == "float16":
             mask = g.op("CAST", [mask], shape, "float32")
         mask = g.op("CONCATENATION", [mask] * GROUP, axis=2)
-        start = first_of(take("param_tensor", (1, 1, 1, 7), "int32") if self.has_range else positions)
+        start = first_of(
+            take("param_tensor", (1, 1, 1, 7), "int32") if self.has_range else positions
+        )
 
         def update(name, rows, axis):
-            cache = take(name, [self.capacity if i == axis else n for i, n in enumerate(rows.shape)])
+            cache = take(
+                name, [self.capacity if i == axis else n for i, n in enumerate(rows.shape)]
+            )
             place = [start if i == axis else g.ints(0) for i in range(4)]
             operands = [cache, rows, g.op("CONCATENATION", place, (4,), axis=0)]
             outputs[name] = g.op("DYNAMIC_UPDATE_SLICE", operands, cache.shape)
@@ -154,7 +160,9 @@ class TinyDecoder:
             keys = update(f"kv_cache_k_{i}", keys, 2)
             values = update(f"kv_cache_v_{i}", transpose(values, 0, 1, 3, 2), 3)
             queries = transpose(reshape(linear(x, w[f"q{i}"]), 1, length, GROUP, HEAD), 0, 2, 1, 3)
-            scores = g.op("BATCH_MATMUL", [reshape(queries, 1, 1, GROUP * length, HEAD), keys], adj_y=True)
+            scores = g.op(
+                "BATCH_MATMUL", [reshape(queries, 1, 1, GROUP * length, HEAD), keys], adj_y=True
+            )
             if self.mask in ("bool", None):
                 scores = g.op("SELECT_V2", [mask, scores, g.const(-1e30)], dtype="float32")
             else:

@@ -142,7 +142,9 @@ def test_it_needs_a_folder_and_can_be_cancelled(tuned, tmp_path):
     with pytest.raises(keel.InvalidArgumentError, match="cache folder"):
         runner(tuned[0], None).tune_precision(samples(2), max_error=0.01)
     with pytest.raises(keel.CancelledError):
-        runner(tuned[0], tmp_path).tune_precision(samples(2), max_error=1, should_cancel=lambda: True)
+        runner(tuned[0], tmp_path).tune_precision(
+            samples(2), max_error=1, should_cancel=lambda: True
+        )
 
 
 def test_the_program(tuned, run_keel, tmp_path):

@@ -28,8 +28,8 @@ bool has_small_tensors(const Model& model) {
     const size_t count = model.subgraph(id.subgraph).tensor_count;
     for (id.index = 0; std::cmp_less(id.index, count); ++id.index) {
       const keel_tensor_info tensor = model.tensor(id);
-      const auto elements = std::accumulate(tensor.shape, tensor.shape + tensor.rank, int64_t{1},
-                                            std::multiplies());
+      const auto elements =
+          std::accumulate(tensor.shape, tensor.shape + tensor.rank, int64_t{1}, std::multiplies());
       if (elements > kMostTensorElements) return false;
     }
   }

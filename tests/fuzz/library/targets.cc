@@ -8,7 +8,7 @@ namespace keel::fuzz {
 std::span<const Target> targets() {
   static constexpr Target kTargets[] = {
       {"model-bytes", run_model},      {"model-structure", run_model, mutate_model, cross_models},
-      {"container", open_container}, {"conversation", restore_conversation},
+      {"container", open_container},   {"conversation", restore_conversation},
       {"cache-file", read_cache_file}, {"journal", read_journal},
       {"tuning", read_tuning_records},
   };

@@ -67,7 +67,7 @@ def test_an_odd_channel_leaves_the_layer_its_kernel(scale, bias, activation):
 def test_live_channels_that_overflow_any_scale_are_computed_apart(
     dtype, odd, kind, shape, filter_shape
 ):
-    """Thousands of weights with a scale in the hundreds, or with a huge bias and several results."""
+    """Thousands of weights with a scale in the hundreds, or a huge bias and several results."""
     g = Graph()
     scales, biases = np.full(40, 3e-4), g.rng.integers(-999, 999, 40)
     for channel in odd:

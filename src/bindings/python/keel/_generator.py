@@ -12,7 +12,8 @@ import numpy.typing as npt
 from keel import _native
 from keel._errors import InvalidArgumentError, c_string
 from keel._model import Model
-from keel._runner import Kernels, Precision, ThreadPool, Workspace, _position
+from keel._records import Precision
+from keel._runner import Kernels, ThreadPool, Workspace, _position
 
 
 @dataclass(frozen=True)

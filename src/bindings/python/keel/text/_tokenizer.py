@@ -87,7 +87,8 @@ class Tokenizer:
             else _HuggingFace(content)
         )
         self._special_pattern = _any_of(self._backend.special)
-        self._special_spellings = {number: text for text, number in self._backend.special.items()}
+        special: dict[str, int] = self._backend.special
+        self._special_spellings = {number: text for text, number in special.items()}
         self.start_tokens: list[int] = list(language.start.ids) or self.encode(language.start.text)
         """What begins every conversation, if anything. `encode` does not add it."""
 
