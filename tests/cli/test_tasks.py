@@ -265,7 +265,7 @@ def test_real_detectors_find_the_cat(keel_json, shared, name):
     if not model.exists():
         pytest.skip(f"{name} is absent")
     best = keel_json("run", model, "-i", shared / "media/cat_720p.jpg")["detections"][0]
-    assert best["label"] == "cat" and overlap(best["bbox"], CAT_BOX) > 0.7
+    assert best["label"] == "cat" and overlap(best["bbox"], [120, 76, 788, 644]) > 0.7
 
 
 def test_a_real_segmenter_and_pose_model_find_the_astronaut(keel_json, corpus, shared):

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "src/tools/eval/figures.h"
 #include "src/tools/io/files.h"

@@ -1,6 +1,7 @@
 #include <array>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "base/digest.h"
 #include "keel/container.hpp"

@@ -5,6 +5,8 @@
 namespace keel::tools {
 namespace {
 
+using std::string_view_literals::operator""sv;
+
 struct WebFile {
   std::string_view name;
   std::string_view content;
