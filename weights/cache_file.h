@@ -1,4 +1,5 @@
-// One immutable file of a model's derived weights. docs/weight-cache.md describes the format.
+// One immutable file of a model's derived weights. docs/internals/file-formats.md describes the
+// format.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,5 @@
 # All that Keel needs of a system: the headers here give the contracts, and the folders of one system
-# implement them. docs/platforms.md has the list.
+# implement them. docs/internals/architecture.md has the list.
 if(APPLE)
   set(system_folders posix apple)
 elseif(CMAKE_SYSTEM_NAME MATCHES "^(Linux|Android)$")

@@ -338,7 +338,7 @@ typedef enum keel_precision {
   KEEL_PRECISION_TUNED = 4         /* What keel_runner_tune_precision stored; otherwise full. */
 } keel_precision;
 
-/* Parameters for the kernels of one shape. docs/tuning.md lists them. */
+/* Parameters for the kernels of one shape. docs/internals/kernels.md lists them. */
 typedef struct keel_override {
   const char* shape_key;  /* That of a step, or "*" for every step. */
   const char* parameters; /* Such as "backend=keel,tile=3". */

@@ -5,8 +5,8 @@
 
 namespace keel::core {
 
-// Throws a Rejection unless `outputs` agree with those of the CPU's latest run. docs/fallback.md
-// states the rule.
+// Throws a Rejection unless `outputs` agree with those of the CPU's latest run.
+// docs/gpu-fallback.md states the rule.
 void require_agreement(const Runner& cpu, const Tensors& outputs, double tolerance);
 
 }  // namespace keel::core

@@ -1,4 +1,4 @@
-// The format of a saved conversation. docs/language-models.md has its layout.
+// The format of a saved conversation. docs/internals/file-formats.md has its layout.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,5 @@
 // What tuning records and callers may choose about the kernel of a node. Every choice is correct
-// for every node: one that does not apply is ignored. docs/tuning.md describes each.
+// for every node: one that does not apply is ignored. docs/internals/kernels.md describes each.
 #pragma once
 
 #include <array>

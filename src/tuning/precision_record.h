@@ -1,5 +1,5 @@
-// The stored choice of each layer's precision, for one subgraph of one model. docs/tuning.md
-// describes the file.
+// The stored choice of each layer's precision, for one subgraph of one model.
+// docs/internals/file-formats.md describes the file.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 // The text format that tuning records and the log of trials share: a line "keel KIND VERSION", and
-// then lines of fields with tabs between them. docs/tuning.md describes both files.
+// then lines of fields with tabs between them. docs/internals/file-formats.md describes both files.
 #pragma once
 
 #include <cstddef>

@@ -12,7 +12,7 @@ namespace keel::core {
 
 class LayerPrecisions;
 
-// The name of every off switch. docs/optimizations.md says what each one does.
+// The name of every off switch. docs/internals/optimizations.md says what each one does.
 std::span<const char* const> optimization_names();
 
 // Which optimizations a runner uses.

@@ -1,5 +1,5 @@
 // Finds whether the positions of a sequence mix only through masked attention, so that a run can
-// leave out those that its outputs do not need. docs/padding.md gives the argument.
+// leave out those that its outputs do not need. docs/internals/optimizations.md gives the argument.
 //
 // A value is "short" if it is computed only at the kept positions. It is then right at the needed
 // ones, and finite at the others. Which are needed is for a run to tell, from the Demands.

@@ -1,6 +1,6 @@
 // A field, enumerator or union member that is not in schema.fbs may change what a model means.
-// These throw KEEL_UNSUPPORTED for one that is set, and name it. docs/file-format.md has the known
-// ones.
+// These throw KEEL_UNSUPPORTED for one that is set, and name it. docs/internals/file-formats.md has
+// the known ones.
 #pragma once
 
 namespace keel::tflite {

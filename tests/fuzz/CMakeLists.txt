@@ -1,4 +1,4 @@
-# docs/testing.md describes the fuzzers. Both programs are built without sanitizers too, where only
+# CONTRIBUTING.md describes the fuzzers. Both programs are built without sanitizers too, where only
 # their seeded mode works.
 
 # The mutator has the schema in a namespace of its own, with code that the library does without.

@@ -6,7 +6,7 @@
 
 namespace keel::delegate {
 
-// docs/delegate.md describes them.
+// docs/migrating.md describes them.
 struct Options {
   // Throws for an unknown key or a bad value.
   void set(std::string_view key, std::string_view value);

@@ -11,7 +11,8 @@
 
 namespace keel::delegate {
 
-// The times of an interpreter's runs, in the file's own operators. docs/delegate.md has the format.
+// The times of an interpreter's runs, in the file's own operators. docs/migrating.md has the
+// format.
 class ProfileTotals {
  public:
   explicit ProfileTotals(const Division& division)

@@ -12,7 +12,7 @@ namespace keel::core::quantized {
 
 // A 3x3 convolution of bytes by Winograd's F(4x4, 3x3), with a quarter of the multiplications. The
 // transforms are scaled to whole numbers that fit an int16, so the sums are exactly the GEMM's.
-// docs/quantized.md has the arithmetic.
+// docs/internals/kernels.md has the arithmetic.
 class WinogradConvolution {
  public:
   // Whether it can compute the node, whose GEMM would have this B.

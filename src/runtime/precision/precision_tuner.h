@@ -5,7 +5,7 @@
 
 namespace keel::core {
 
-// keel_runner_tune_precision. docs/tuning.md describes the search.
+// keel_runner_tune_precision. docs/internals/optimizations.md describes the search.
 keel_precision_result tune_precision(const Runner& subject, const keel_precision_options& options);
 
 }  // namespace keel::core

@@ -8,7 +8,8 @@
 namespace keel::fuzz {
 namespace {
 
-// No fuzzer guesses a checksum, so the header's is put right. docs/weight-cache.md has the layout.
+// No fuzzer guesses a checksum, so the header's is put right. docs/internals/file-formats.md has
+// the layout.
 std::string with_checksum(std::string bytes) {
   constexpr size_t kIndexOffsetAt = 16;
   constexpr size_t kChecksumAt = 48;

@@ -1,4 +1,4 @@
-"""Trying an accelerator without staking the app on it. docs/fallback.md tells the whole story."""
+"""Trying an accelerator without staking the app on it. docs/gpu-fallback.md is the guide."""
 
 import os
 import threading
