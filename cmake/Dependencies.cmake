@@ -111,9 +111,10 @@ function(keel_add_xnnpack)
   set(unwanted BUILD_TESTS BUILD_BENCHMARKS BUILD_ALL_MICROKERNELS ENABLE_SPARSE)
   if(KEEL_XNNPACK STREQUAL "")
     # At the pinned revision, AMX and AVX512-FP16 kernels give wrong results and SME adds hidden
-    # nodes. KleidiAI is not in Debian's pool; a newer XNNPACK downloads it for itself.
-    list(APPEND unwanted ENABLE_AVX512AMX ENABLE_AVX512FP16 ENABLE_ARM_SME ENABLE_ARM_SME2
-         ENABLE_KLEIDIAI)
+    # nodes. The GFNI kernels have 14 rows, but inputs are quantized for only 10 spare ones, which
+    # spoils a last row. KleidiAI is not in Debian's pool; a newer XNNPACK downloads it for itself.
+    list(APPEND unwanted ENABLE_AVX512AMX ENABLE_AVX512FP16 ENABLE_AVX512VNNIGFNI ENABLE_ARM_SME
+         ENABLE_ARM_SME2 ENABLE_KLEIDIAI)
   endif()
   foreach(option IN LISTS unwanted)
     set(XNNPACK_${option} OFF)

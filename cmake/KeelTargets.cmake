@@ -12,6 +12,13 @@ if(ANDROID)
   add_link_options(LINKER:-z,max-page-size=16384)
 endif()
 
+# Templates leave many functions with the same instructions. GNU's linker cannot fold them.
+include(CheckLinkerFlag)
+check_linker_flag(CXX LINKER:--icf=safe KEEL_LINKER_FOLDS_CODE)
+if(KEEL_LINKER_FOLDS_CODE AND NOT KEEL_SANITIZE)
+  add_link_options(LINKER:--icf=safe)
+endif()
+
 # Sets `variable` to the .cc files under the given folders of the current one.
 function(keel_sources variable)
   list(TRANSFORM ARGN APPEND "/*.cc" OUTPUT_VARIABLE patterns)

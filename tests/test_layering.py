@@ -74,4 +74,4 @@ def test_the_tools_leave_the_terminal_and_the_process_to_their_caller():
 def test_only_the_place_that_opens_a_file_knows_its_format():
     reader = "subgraph_builder/tflite/"
     users = {file for file, other in includes() if other.startswith(reader)}
-    assert {file for file in users if not file.startswith(reader)} == {"src/api/model.cc"}
+    assert {file for file in users if not file.startswith(reader)} == {"src/api/opening.cc"}

@@ -17,14 +17,18 @@ void Recorder::start() {
 
 // Earlier steps had some of the CPU time since the checkpoint. Granting this one all of it errs
 // towards too little waiting, so that no step seems faster than it was.
-void Recorder::charge_waiting(StepTiming& step, uint64_t now) {
+uint64_t Recorder::charge_waiting(StepTiming& step) {
   const Checkpoint before = checkpoint_;
-  checkpoint_ = {now, monotonic_nanoseconds(), platform::thread_cpu_nanoseconds()};
-  if (checkpoint_.cpu_nanoseconds == 0) return;
+  // A scheduler often takes the CPU away in this very call, so the other clocks are read after it.
+  const uint64_t cpu_nanoseconds = platform::thread_cpu_nanoseconds();
+  const uint64_t now = std::max({read_ticks(), mark_, before.ticks + 1});
+  checkpoint_ = {now, monotonic_nanoseconds(), cpu_nanoseconds};
+  if (cpu_nanoseconds == 0) return now;
   const double share = static_cast<double>(now - mark_) / static_cast<double>(now - before.ticks);
   const double elapsed = share * static_cast<double>(checkpoint_.nanoseconds - before.nanoseconds);
   const auto on_cpu = static_cast<double>(checkpoint_.cpu_nanoseconds - before.cpu_nanoseconds);
   step.waiting_nanoseconds += static_cast<uint64_t>(std::max(elapsed - on_cpu, 0.0));
+  return now;
 }
 
 void Recorder::stop() {

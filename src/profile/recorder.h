@@ -52,10 +52,10 @@ class Recorder {
 
   // Charges the step, which goes on after the steps that it calls.
   void pause(StepTiming& step) {
-    const uint64_t now = std::max(read_ticks(), mark_);  // Another core's counter may lag.
+    uint64_t now = std::max(read_ticks(), mark_);  // Another core's counter may lag.
+    if (now - checkpoint_.ticks > kCheckpointTicks) now = charge_waiting(step);
     if (step.nanoseconds == 0) step.start = mark_ - origin_;
     step.nanoseconds += now - mark_;
-    if (now - checkpoint_.ticks > kCheckpointTicks) charge_waiting(step, now);
     mark_ = now;
     latest_ = &step;
   }
@@ -84,8 +84,8 @@ class Recorder {
     uint64_t cpu_nanoseconds = 0;
   };
 
-  // For the part of the step from mark_ to `now`.
-  void charge_waiting(StepTiming& step, uint64_t now);
+  // For the part of the step since mark_. Returns the ticks at its end.
+  uint64_t charge_waiting(StepTiming& step);
 
   std::vector<Entry> entries_;
   std::unordered_map<const PlanOutline*, size_t> positions_;

@@ -31,8 +31,8 @@ write
 """
 # Each also with an f.
 MATHEMATICS = """
-atan2 cabs cbrt ceil cos erf erfc exp exp2 expm1 floor fma fmod frexp ldexp llround log log1p log2
-lrint lround nearbyint nextafter pow rint round sin sqrt tanh trunc
+atan2 cabs cbrt ceil cos erf erfc exp exp2 expm1 floor fma fmod frexp hypot ldexp llround log log1p
+log2 lrint lround nearbyint nextafter pow rint round sin sqrt tanh trunc
 """
 # Android has these, and only base/platform/linux and the dependencies call them.
 LINUX_ONLY = "getauxval pipe2 sched_getaffinity"

@@ -1,5 +1,7 @@
 """keel compare."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -84,7 +86,9 @@ def test_the_layer_that_adds_the_error_is_ranked_first(keel_json, run_keel, laye
     assert worst[0]["name"] == f"net/layer_{layer}/dense"
     assert worst[0]["loss_db"] == pytest.approx(80 - worst[0]["snr_db"])
     brief, whole = (run_keel("compare", *models, *f, status=1).stdout for f in ([], ["--all"]))
-    assert "net/layer_0/tanh" in whole and brief.count("net/layer_") < 8 < whole.count("net/layer_")
+    every_tensor = {f"net/layer_{i}/{part}" for i in range(5) for part in ("dense", "tanh")}
+    brief, whole = (set(re.findall(r"net/\S+\w", text)) for text in (brief, whole))
+    assert worst[0]["name"] in brief and brief < every_tensor == whole
 
 
 def constant_model(save, name, first, values):

@@ -170,7 +170,7 @@ def test_names_stay_text(run_keel, keel_json, layers, hostile_names, tmp_path):
         ["profile", model, *flags, "--trace-tree"],
         ["inspect", model],
         ["run", model, "--seed", 0, *every_tensor],
-        ["compare", model],
+        ["compare", model, "--all"],
         ["diff", saved, other, "--top", 0],
     ):
         done = run_keel(*command)

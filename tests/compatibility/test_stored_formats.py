@@ -8,6 +8,7 @@ import pytest
 import keel
 from support import task_sets
 from support.corpus import ROOT
+from support.tiny_decoder import TALKER
 from support.workbench import add_references_and_a_broken_file, furnish
 
 SAMPLES = ROOT / "tests" / "data" / "formats"
@@ -95,4 +96,5 @@ def test_conversation_1(open_copy):
     """Its cache is used as it was saved, and holds all tokens but the last."""
     flags = ["--restore", "conversation-1.bin", "--max-tokens", 6, "--ignore-stop"]
     result = open_copy("generate", "decoder.litertlm", *flags)
-    assert (result["tokens"], result["prefill_tokens"]) == (GREEDY, 1)
+    saved_tokens = [1, *range(40, 150, 10)]
+    assert (result["tokens"], result["prefill_tokens"]) == (TALKER.greedy(saved_tokens, 6), 1)

@@ -207,7 +207,7 @@ def test_a_restored_conversation_goes_on_with_the_same_tokens(tiny):
     other.logits()
     other.restore(original.save())
     assert (other.tokens, other.cached_count) == (original.tokens, 17)
-    assert count_runs(other.logits) == 1
+    assert count_runs(other.logits) == 1 + tiny.has_embedder + tiny.has_layer_embedder
     np.testing.assert_array_equal(other.logits(), original.logits())
     assert other.generate(15, sampling) == original.generate(15, sampling)
     other.restore(start(tiny=tiny).save())

@@ -215,6 +215,7 @@ const int32_t* pack_integers(const Config& config, const void* source, uint8_t z
   const uint32_t factor = term_factor(config, zero_point);
   std::transform(terms, terms + config.b.n, terms,
                  [factor](int32_t term) { return static_cast<int32_t>(factor * term); });
+  std::fill_n(terms + config.b.n, kColumnPadding, 0);  // A microkernel may write whole vectors.
   return terms;
 }
 

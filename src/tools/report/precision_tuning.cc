@@ -10,6 +10,13 @@
 namespace keel::tools {
 namespace {
 
+void add_samples_in(const std::string& folder, std::vector<std::string>& files) {
+  for (const std::string& name : list_folder(folder).files) {
+    if (has_input_extension(name)) files.push_back(join_paths(folder, name));
+  }
+}
+
+// As in an evaluation, a folder may have one within it for each class.
 std::vector<std::string> list_samples(const std::vector<std::string>& paths) {
   std::vector<std::string> files;
   for (const std::string& path : paths) {
@@ -18,9 +25,9 @@ std::vector<std::string> list_samples(const std::vector<std::string>& paths) {
       continue;
     }
     const size_t before = files.size();
-    for (const std::string& name : list_folder(path).files) {
-      if (has_input_extension(name)) files.push_back(join_paths(path, name));
-    }
+    add_samples_in(path, files);
+    for (const std::string& name : list_folder(path).folders)
+      add_samples_in(join_paths(path, name), files);
     if (files.size() == before) reject("the folder '{}' has no samples", printable(path));
   }
   return files;

@@ -117,7 +117,7 @@ def test_a_recording_outlives_the_bytes_of_its_model(tmp_path):
 def test_a_busy_machine_is_noticed_and_its_waiting_left_out(tmp_path):
     g = Graph()
     y = g.op(
-        "FULLY_CONNECTED", [g.input(g.random((256, 256))), g.const(g.random((256, 256))), None]
+        "FULLY_CONNECTED", [g.input(g.random((512, 512))), g.const(g.random((512, 512))), None]
     )
     runner = keel.Runner(keel.Model(g.build(y)), threads=1, kernels="reference")
     runner.run(g.feeds)

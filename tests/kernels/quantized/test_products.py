@@ -169,7 +169,8 @@ def test_low_bit_weights_in_blocks(rows, weights, block, zero_points):
     scales = g.random(counts, "float32" if rows == 2 else "float16", 0.01, 0.02)
     w = g.const(g.random((76, 192), weights), quant=Blocks(block, scales, zero))
     y = g.op("FULLY_CONNECTED", [image(g, (rows, 192), "float32"), w, g.const(g.random((76,)))])
-    check(g, y, "dynamic_int2_gemm" if weights == "int2" else "dynamic_int4_gemv")
+    int4_kernel = "dynamic_int8_gemm" if (rows, block[1]) == (19, 192) else "dynamic_int4_gemv"
+    check(g, y, "dynamic_int2_gemm" if weights == "int2" else int4_kernel)
 
 
 @pytest.mark.parametrize("rows", [1, 9])
