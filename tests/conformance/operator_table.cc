@@ -21,13 +21,14 @@ This page is generated: `build/bin/keel_operator_table > docs/operators.md`.
 
 - **Version** is the newest that Keel takes. It takes all older ones too.
 - **Types** are those of the operator's main input. Integers may be quantized.
-  [Layers](layers.md) has the types of weights.
+  [Limits and numerics](limits.md#quantized-operators) has the types of weights.
 - **Backends** are those that have a kernel for some forms of the operator. The
-  [placement policy](architecture.md) chooses among them, and `keel inspect MODEL` shows each choice.
+  [placement policy](internals/architecture.md#who-runs-an-operator) chooses among them, and
+  `keel inspect MODEL` shows each choice.
 
 | Backend | What it is |
 |---|---|
-| `jit` | Keel's [generated code](code-cache.md), which runs neighbouring elementwise operators as one loop |
+| `jit` | Keel's [generated code](internals/kernels.md#fused-elementwise-operators), which runs neighbouring elementwise operators as one loop |
 | `tuned` | Keel's kernels that compete with XNNPACK's |
 | `xnnpack` | XNNPACK's kernels |
 | `simd` | Keel's vector kernels for what XNNPACK does not take |
@@ -36,7 +37,7 @@ This page is generated: `build/bin/keel_operator_table > docs/operators.md`.
 | `alias` | It is read as the equivalent builtin operator |
 | `inlined` | It is replaced by its subgraph when the model is read |
 
-A signature that needs any other operator is [refused](file-format.md), with a list of all that
+A signature that needs any other operator is [refused](limits.md#what-is-refused), with a list of all that
 are missing. Callers can register custom operators of their own, which also replace those
 listed here.
 )";
