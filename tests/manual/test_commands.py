@@ -38,6 +38,7 @@ def shell(tmp_path, build_dir):
     shutil.copy(ROOT / "examples" / "run_model.c", tmp_path / "app.c")
     path = [build_dir / "bin", Path(sys.executable).parent, os.environ["PATH"]]
     environment = {**os.environ, "PATH": os.pathsep.join(map(str, path))}
+    environment["PYTHONPATH"] = str(build_dir / "python")
 
     def run(command):
         local = command.replace("/opt/keel", str(tmp_path / "opt"))
@@ -71,7 +72,7 @@ def test_commands_that_make_another_build_name_what_exists():
     for script in scripts:
         assert os.access(ROOT / script, os.X_OK), script
         subprocess.run(["bash", "-n", ROOT / script], check=True)
-    assert set(re.findall(r"--preset (\w+)", text)) <= {preset["name"] for preset in presets}
+    assert set(re.findall(r"--preset ([\w-]+)", text)) <= {preset["name"] for preset in presets}
     for names in re.findall(r"apt-get install ([\w +-]+)", text):
         assert set(names.split()) <= set(packages)
 

@@ -14,6 +14,8 @@ from support.workbench import furnish
 # What the samples in C and C++ take for granted.
 SURROUNDINGS = r"""
 #include <algorithm>
+#include <cstdio>
+#include <cstring>
 #include <vector>
 #include <keel/fallback.hpp>
 #include <keel/generate.hpp>
@@ -51,10 +53,12 @@ def test_each_block_is_of_a_language_that_is_run():
 @pytest.mark.parametrize("page", pages_with("python"), ids=lambda page: page.name)
 def test_python(page, workbench, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(workbench / "cache"))  # For verdicts on the GPU.
-    names = {}
+    names, sums = {}, []
     for sample in blocks(page, "python"):
         exec(sample, names)
-    assert names["result"].sum() == pytest.approx(1)
+        if "result" in names:
+            sums.append(names.pop("result").sum())
+    assert sums and sums == pytest.approx([1] * len(sums))
     if "swish" in names:
         g = Graph()
         model = g.build(g.op("Swish", [g.input([0.0, 20.0])], (2,)))
@@ -74,7 +78,7 @@ def test_c_and_cpp(workbench, build_dir):
 
 
 def test_the_matrix(workbench, run_keel):
-    (matrix,) = blocks(ROOT / "docs" / "fallback.md", "json")
+    (matrix,) = blocks(ROOT / "docs" / "gpu-fallback.md", "json")
     (workbench / "sample.json").write_text(matrix)
     assert "webgpu" in run_keel("check", "model.tflite", "--matrix", "sample.json").stdout
 

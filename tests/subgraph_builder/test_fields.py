@@ -1,4 +1,4 @@
-"""Each field of the file format is honoured, refused or harmless, as docs/file-format.md says."""
+"""Each field is honoured, refused or harmless, as docs/internals/file-formats.md says."""
 
 import re
 
@@ -14,7 +14,7 @@ from support.corpus import ROOT
 from support.encoding import option_fields, table
 from support.running import runner_for
 
-PAGE = (ROOT / "docs/file-format.md").read_text()
+PAGE = (ROOT / "docs/internals/file-formats.md").read_text()
 OPTIONS = {
     name: ("builtin" + union, tag)
     for union in ("Options", "Options2")
@@ -24,7 +24,7 @@ OPTIONS = {
 
 def listed(heading):
     """The (table, field) pairs in a section of the page. Each row has a reason or a table."""
-    section = PAGE.split(f"## {heading}\n")[1].split("\n## ")[0]
+    section = PAGE.split(f"### {heading}\n")[1].split("\n#")[0]
     pairs = []
     for first, second in re.findall(r"^\| (`.+`) \| (.+) \|$", section, re.MULTILINE):
         pairs += re.findall(r"`(\w+)\.(\w+)`", first) or [

@@ -83,6 +83,7 @@ def furnish(folder):
     rows = (f"photos/{label}/0.png,{label}\n" for label in LABELS)
     (folder / "list.csv").write_text("".join(rows))
     (folder / "labels.txt").write_text("\n".join(LABELS))
+    (folder / "book.txt").write_text("A keel keeps a boat upright.")
     (folder / "webgpu.json").write_text(json.dumps(matrix))
     return folder
 

@@ -381,7 +381,8 @@ def test_each_public_name_of_the_wheel_is_offered_or_listed_as_absent():
             continue
         theirs = importlib.import_module(f"ai_edge_litert.{name}")
         found.update(differences(theirs, importlib.import_module(f"keel.litert.{name}")))
-    section = (ROOT / "docs/litert.md").read_text().split("## What is absent\n")[1].split("\n#")[0]
+    page = (ROOT / "docs/migrating.md").read_text()
+    section = page.split("### What is absent\n")[1].split("\n#")[0]
     listed = {name for row in re.findall(r"^\| (.*?) \|", section, re.MULTILINE)
               for name in re.findall(r"`([\w.]+)`", row)}  # fmt: skip
     assert found == listed
