@@ -76,7 +76,7 @@ OptionGroup runner_flags() {
   return {"Running",
           {{"--signature", "KEY", "The signature to run (default: subgraph 0)"},
            {"--section", "NAME", "Which model of a .litertlm or .task; `keel inspect` lists them"},
-           {"--threads", "N", "Threads for one run (default: the cores, up to four; eval: 1)"},
+           {"--threads", "N", "Threads for one run (default: big cores, up to four; eval: 1)"},
            {"--kernels", "KIND",
             "auto: the fastest for each operator (default)\n"
             "keel: Keel's own, also on a CPU where they were never measured\n"

@@ -97,10 +97,11 @@ class Runner:
         threads: 0 for as many big cores as the process may use, up to four.
         kernels: "xnnpack" uses Keel's kernels only where XNNPACK cannot serve. "reference" uses
             plain kernels and no passes. "keel" prefers Keel's kernels on any CPU.
+        workspace: memory for intermediate tensors, to share with other runners.
         share_state_with: a runner of the same model whose variables and tables this one shares.
         extra_outputs: tensors to append to the outputs.
         disabled_optimizations: names from `keel.OPTIMIZATIONS`.
-        memory_limit: the most bytes of intermediate tensors and outputs; 0 for no limit.
+        memory_limit: the most bytes of intermediate tensors, outputs and variables; 0 for no limit.
         precision: what float32 products may trade for speed. "tuned" is what `tune_precision`
             stored.
         overrides: kernel parameters, such as "tile=3", by a step's `shape_key` or "*".

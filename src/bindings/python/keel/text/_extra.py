@@ -10,6 +10,4 @@ def require(name: str) -> Any:  # noqa: ANN401
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
-        raise UnsupportedError(
-            f'text needs the package {error.name}: pip install "keel-runtime[text]"'
-        ) from None
+        raise UnsupportedError(f"text needs a package: pip install {error.name}") from None
