@@ -57,7 +57,8 @@ def test_a_wheel_needs_nothing_from_the_system(architecture):
     verdict = call(CACHE / "package-venv" / "bin" / "auditwheel", "show", wheel(architecture))
     assert "requires no external shared libraries" in " ".join(verdict.split())
     names = zipfile.ZipFile(wheel(architecture)).namelist()
-    assert {"keel/lib/libkeel_delegate.so", "keel/licenses/xnnpack/LICENSE"} <= set(names)
+    licences = {f"keel/licenses/{name}/LICENSE" for name in ("xnnpack", "nanobind")}
+    assert {"keel/lib/libkeel_delegate.so", *licences} <= set(names)
 
 
 @pytest.mark.parametrize(
