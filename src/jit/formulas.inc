@@ -139,6 +139,17 @@ Lanes scaled(Lanes biased, Lanes fraction) {
   return select(is_below(x, 0), negative, x);
 }
 
+// e^(-x * x / 2). Rounding the square costs as much as the shorter reduction does.
+[[gnu::always_inline]] Lanes bell_curve(Lanes x) {
+  const Lanes square = at_most(multiply(x, x), 2 * 88.02F);
+  const Lanes slope = number(-0.5F * kLog2E);
+  const Lanes biased = multiply_add(square, slope, number(kBiasedRounder));
+  const Lanes r = multiply_add(square, slope, subtract(number(kBiasedRounder), biased));
+  const Lanes mantissa = polynomial(r, 0.00132647366F, 0.00967151579F, 0.0555073358F, 0.240222424F,
+                                    0.693147004F, 1.0F);
+  return multiply(mantissa, apply(Operation::kToExponent, biased));
+}
+
 [[gnu::always_inline]] Lanes gelu(Lanes x) {
   // The normal distribution's tail, erfc(|x| / sqrt(2)) / 2, has no cancellation as 1 + erf has.
   const Lanes t = divide(number(1), multiply_add(magnitude(x), number(0.3F), number(1)));
@@ -146,7 +157,7 @@ Lanes scaled(Lanes biased, Lanes fraction) {
       multiply(polynomial(t, 0.0360364579F, -0.158714205F, 0.208965525F, -0.0560966544F,
                           0.129843786F, 0.0995229632F, 0.120816909F, 0.119625166F),
                t);
-  const Lanes tail = multiply(exp_of_negative(multiply(multiply(x, number(-0.5F)), x)), ratio);
+  const Lanes tail = multiply(bell_curve(x), ratio);
   const Lanes rest = subtract(number(1), tail);
   return multiply(select(is_below(x, 0), tail, rest), x);
 }

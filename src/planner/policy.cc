@@ -40,7 +40,7 @@ constexpr Evidence kEvidence[] = {
     {TargetClass::kAvxVnni, kEveryKind & ~set_of({kIntegerGemm}),
      "Keel's kernel measured faster with AVX2, on Zen 3"},
     {TargetClass::kAvx512Vnni, kEveryKind,
-     "whole models measured faster on Keel's kernels with AVX-512, on Ice Lake and Zen 4"},
+     "whole models measured faster on Keel's kernels with AVX-512, on Ice Lake, Zen 4 and Zen 5"},
     {TargetClass::kNeonDot, kArmKinds, "Keel's kernel is faster by modelled Cortex-A76 cycles"},
     {TargetClass::kNeonI8mm, kArmKinds, "Keel's kernel is faster by modelled Neoverse N2 cycles"},
     {TargetClass::kSme, kArmKinds, "Keel's kernel executes fewer instructions with SME, emulated"},
@@ -178,9 +178,19 @@ bool has_too_few_channels(const NodeView& node) {
   return columns < 8 && node.input(1).elements() / columns >= 512;
 }
 
+// The same, where a GEMM with VNNI is so fast that gathering a small window shows too.
+bool is_narrow_byte_convolution(const NodeView& node) {
+  if (node.op() != Op::CONV_2D || node.input(0).type != DType::kInt8) return false;
+  const Shape& filter = node.input(1).shape;
+  return node.input(1).type == DType::kInt8 && filter[0] <= 4 && filter[1] > 1 && filter[3] >= 16;
+}
+
 // Why XNNPACK keeps this node though Keel is preferred for its kind, or null if it does not.
 const char* find_exception(TargetClass target_class, OperatorKind kind, const NodeView& node) {
   const std::optional<Layer> layer = kind == kFloatLayer ? as_layer(node) : std::nullopt;
+  if (target_class == TargetClass::kAvx512Vnni && is_narrow_byte_convolution(node)) {
+    return "XNNPACK measured faster on such shapes with AVX-512, on Zen 5";
+  }
   if (has_avx2_kernels(target_class)) {
     const bool holds =
         kind == kIntegerGemm ? has_too_few_channels(node) : layer && suits_xnnpack(*layer);

@@ -123,7 +123,7 @@ def test_what_is_missing_is_named(monkeypatch):
         Tokenizer(keel.Model(TALKER.graph().build()))
     model = keel.Model(chat_file())
     monkeypatch.setitem(sys.modules, "tokenizers", None)
-    with pytest.raises(keel.UnsupportedError, match=r"tokenizers: pip install .*\[text\]"):
+    with pytest.raises(keel.UnsupportedError, match="pip install tokenizers"):
         Tokenizer(model)
 
 

@@ -34,20 +34,24 @@ class CancellationPoll {
     }
   }
 
-  bool signals_are_due() {
-    if (--polls_to_skip_ > 0) return false;
+  // The pace lasts from one call to the next, so that a short run need not read the clock at all.
+  static bool signals_are_due() {
+    struct Pace {
+      Clock::time_point last_check;
+      Clock::time_point last_read;
+      int polls_to_skip;
+    };
+    static thread_local constinit Pace pace{};
+    if (--pace.polls_to_skip > 0) return false;
     const auto now = Clock::now();
-    polls_to_skip_ = now - last_read_ < kQuickPoll ? kQuickPollsPerClockRead : 0;
-    last_read_ = now;
-    if (now - last_check_ < kSignalInterval) return false;
-    last_check_ = now;
+    pace.polls_to_skip = now - pace.last_read < kQuickPoll ? kQuickPollsPerClockRead : 0;
+    pace.last_read = now;
+    if (now - pace.last_check < kSignalInterval) return false;
+    pace.last_check = now;
     return true;
   }
 
   nb::handle function_;
-  Clock::time_point last_check_ = Clock::now();
-  Clock::time_point last_read_ = last_check_;
-  int polls_to_skip_ = 0;
 };
 
 }  // namespace keel::python

@@ -150,6 +150,11 @@ void pool_rows(const ConvGeometry& g, const LayerCall& call) {
         continue;
       }
       int64_t c = 0;
+      if constexpr (sizeof(Vector) == 64) {  // Only AVX-512 has registers for this.
+        for (; c + 7 * kLanes < channels; c += 8 * kLanes) {
+          pool_channels<Pool, 8>(window, call, pixel, c);
+        }
+      }
       for (; c + 3 * kLanes < channels; c += 4 * kLanes) {
         pool_channels<Pool, 4>(window, call, pixel, c);
       }

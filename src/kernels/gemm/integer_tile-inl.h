@@ -28,12 +28,11 @@ int64_t padded_panel_bytes(const Config& config) {
   return kElementBytes * config.padded_k * config.panel_columns;
 }
 
-// Joins the segments of each row. `convert(from, to, encoding)` moves a whole vector of `To`. What
+// Joins the segments of each row. `convert(from, to, encoding)` writes kStep of `To`. What
 // it writes past the end of a segment is overwritten by the next one.
-template <typename From, typename To, typename Convert>
+template <typename From, typename To, int64_t kStep = kVectorBytes / sizeof(To), typename Convert>
 HWY_INLINE void gather_rows(const Gemm& gemm, IndexRange rows, std::byte* data, int64_t row_bytes,
                             const Convert& convert) {
-  constexpr int64_t kStep = kVectorBytes / sizeof(To);
   const int64_t stride = row_bytes / static_cast<int64_t>(sizeof(To));
   const int64_t step = gemm.a.stride;
   const int64_t length = gemm.a.k;
@@ -66,11 +65,18 @@ HWY_INLINE void gather_rows(const Gemm& gemm, IndexRange rows, std::byte* data, 
 // As uint8 with their zero points, from byte `offset` of each packed row on.
 inline void gather_bytes(const Gemm& gemm, IndexRange rows, const PackedLhs& packed,
                          int64_t offset) {
-  const Bytes flip = hn::Set(kU8, gemm.a.encodings->flip);
-  gather_rows<uint8_t, uint8_t>(
-      gemm, rows, packed.data + offset, packed.stride,
-      [flip](const uint8_t* from, uint8_t* to, Encoding)
-          KEEL_INLINE_LAMBDA { hn::StoreU(hn::Xor(hn::LoadU(kU8, from), flip), kU8, to); });
+  const auto gather = [&]<typename Tag>(Tag tag) KEEL_INLINE_LAMBDA {
+    const auto flip = hn::Set(tag, gemm.a.encodings->flip);
+    gather_rows<uint8_t, uint8_t, Tag().MaxBytes()>(
+        gemm, rows, packed.data + offset, packed.stride,
+        [flip, tag](const uint8_t* from, uint8_t* to, Encoding)
+            KEEL_INLINE_LAMBDA { hn::StoreU(hn::Xor(hn::LoadU(tag, from), flip), tag, to); });
+  };
+  // A vector as long as a cache line straddles two wherever a short segment begins.
+  if constexpr (kVectorBytes == 64) {
+    if (gemm.a.segments.size() > 1 && gemm.a.k <= 32) return gather(hn::Half<decltype(kU8)>());
+  }
+  gather(kU8);
 }
 
 // From bytes to int16, less their zero points and `offset`.

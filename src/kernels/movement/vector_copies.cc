@@ -54,7 +54,8 @@ HWY_NOINLINE void copy_chunks(const CopyPlane& plane, const std::byte* source, s
 // A transposition of long chunks reads only a few distant places at a time.
 template <typename Chunk>
 void transpose_chunks(const CopyPlane& plane, const std::byte* source, std::byte* target) {
-  constexpr int64_t kColumns = 8;
+  constexpr int64_t kColumns =
+      HWY_MAX_BYTES >= 64 ? 64 : 8;  // As measured with and without AVX-512.
   CopyPlane some = plane;
   for (int64_t first = 0; first < plane.columns.size; first += kColumns) {
     some.columns.size = std::min(kColumns, plane.columns.size - first);

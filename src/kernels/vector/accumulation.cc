@@ -56,9 +56,29 @@ void scatter_slices(const SliceIndices& slices, const int32_t* indices, const fl
   }
 }
 
+// Vectors do the conversions, which would hold up the chain of additions. Returns how many of the
+// adjacent terms it has summed.
+int64_t sum_in_parts(const RunningColumns& matrix, double& total) {
+  constexpr int64_t kPart = 128;
+  const hn::ScalableTag<double> wide;
+  const hn::Rebind<float, decltype(wide)> narrow;
+  int64_t first = 0;
+  for (; first + kPart <= matrix.rows; first += kPart) {
+    HWY_ALIGN double terms[kPart];
+    for (int64_t i = 0; i < kPart; i += lanes_of(wide))
+      hn::Store(hn::PromoteTo(wide, hn::LoadU(narrow, matrix.input + first + i)), wide, terms + i);
+    for (double& term : terms) term = total += term;
+    for (int64_t i = 0; i < kPart; i += lanes_of(wide))
+      hn::StoreU(hn::DemoteTo(narrow, hn::Load(wide, terms + i)), narrow,
+                 matrix.output + first + i);
+  }
+  return first;
+}
+
 void sum_one_column(const RunningColumns matrix) {
   double total = 0;
-  for (int64_t at = 0, end = matrix.rows * matrix.row_step; at != end; at += matrix.row_step) {
+  const int64_t done = matrix.row_step == 1 && !matrix.exclusive ? sum_in_parts(matrix, total) : 0;
+  for (int64_t at = done, end = matrix.rows * matrix.row_step; at != end; at += matrix.row_step) {
     const double before = total;
     total += matrix.input[at];
     matrix.output[at] = static_cast<float>(matrix.exclusive ? before : total);

@@ -78,9 +78,10 @@ def test_scatter_refuses_a_bad_index(index):
 @pytest.mark.parametrize("axis", [0, 1, -1])
 @pytest.mark.parametrize("exclusive", [False, True])
 @pytest.mark.parametrize("reverse", [False, True])
-def test_cumsum(axis, exclusive, reverse):
+@pytest.mark.parametrize("shape", [(5, 301, 19), (2, 3, 301)])
+def test_cumsum(axis, exclusive, reverse, shape):
     g = Graph()
-    operands = [g.input(g.random((5, 301, 19))), g.const(axis)]
+    operands = [g.input(g.random(shape)), g.const(axis)]
     check(g, g.op("CUMSUM", operands, exclusive=exclusive, reverse=reverse))
 
 
