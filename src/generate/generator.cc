@@ -5,17 +5,29 @@
 #include <cstring>
 #include <limits>
 
+#include "src/generate/cache_layout.h"
 #include "src/generate/saved_conversation.h"
 #include "src/threads/thread_count.h"
 #include "src/threads/workers.h"
 #include "subgraph_builder/container/container.h"
 
 namespace keel::core {
+namespace {
+
+LanguageInterface interface_for(const Model& model, const keel_runner_options& options) {
+  LanguageInterface interface = find_language_interface(model);
+  const char* disabled = options.disabled_optimizations;
+  if (Optimizations(options.kernels, disabled != nullptr ? disabled : "").enabled("cache-layout"))
+    choose_cache_layout(model, interface);
+  return interface;
+}
+
+}  // namespace
 
 Generator::Generator(const Models& models, Runner::Shared shared,
                      const keel_runner_options& options)
     : model_(models.decoder),
-      interface_(find_language_interface(*model_)),
+      interface_(interface_for(*model_, options)),
       cache_(interface_.state),
       sampler_(interface_.vocabulary_size) {
   if (!shared.workspace) shared.workspace = std::make_shared<Workspace>();
@@ -31,10 +43,11 @@ Generator::Generator(const Models& models, Runner::Shared shared,
   add_embedder(InputRole::kLayerEmbeddings, models.layer_embedder, kLayerEmbedderSection,
                embedders_.layers);
 
-  shared.state_of = &decode_.emplace(model_, shared, options, interface_.decode).runner();
+  shared.state_of =
+      &decode_.emplace(model_, shared, options, interface_, interface_.decode).runner();
   logits_output_ = decode_->runner().ports().find(Ports::Side::kOutput, kLogitsName);
   for (const StepInterface& prefill : interface_.prefills) {
-    prefills_.emplace_back(model_, shared, options, prefill);
+    prefills_.emplace_back(model_, shared, options, interface_, prefill);
   }
   tokens_.reserve(interface_.capacity);
 }
@@ -105,10 +118,10 @@ Generator::Chunk Generator::next_chunk(size_t start) {
 }
 
 void Generator::prepare() {
-  decode_->prepare(cache_);
+  decode_->prepare(cache_, 1);
   for (size_t start = cached_count_; start < tokens_.size();) {
     const Chunk chunk = next_chunk(start);
-    chunk.step.prepare(cache_);
+    chunk.step.prepare(cache_, chunk.count);
     start = chunk.start + chunk.count;
   }
 }

@@ -143,12 +143,13 @@ StepInterface describe_step(const SignatureView& view, const LanguageInterface& 
   for (const keel_port& port : view.inputs()) {
     const Value& value = view.value(port);
     const std::optional<InputRole> role = role_of(port.name);
+    const auto id = static_cast<ValueId>(port.tensor);
     const auto state = std::ranges::find(model.state, port.name, &StateTensor::name);
     if (role && fits(*role, value, step.length, model.capacity)) {
-      step.inputs.push_back({port.name, &value, *role});
+      step.inputs.push_back({port.name, id, &value, *role});
     } else if (state != model.state.end() && value.type == state->declared->type &&
                value.shape == state->declared->shape) {
-      step.inputs.push_back({port.name, &value, InputRole::kState,
+      step.inputs.push_back({port.name, id, &value, InputRole::kState,
                              static_cast<size_t>(state - model.state.begin()),
                              view.output(port.name) != nullptr});
     } else {

@@ -29,12 +29,14 @@ struct StateTensor {
   // Other state, such as that of a convolution or a ring buffer, cannot be taken back.
   bool is_by_position;
   std::optional<size_t> position_axis;  // If it is by position, and only one axis fits.
+  bool is_transposed = false;           // The cache holds it with its last two dimensions swapped.
 };
 
 // A signature that reads `length` tokens.
 struct StepInterface {
   struct Input {
     const char* name;
+    ValueId id;
     const Value* declared;
     InputRole role;
     // For state: which tensor it is, and whether an output has its name.

@@ -1,6 +1,7 @@
 #include "src/generate/kv_cache.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/arithmetic.h"
 #include "base/platform/memory.h"
@@ -10,6 +11,22 @@ namespace {
 
 size_t room_for(const StateTensor& tensor) {
   return round_up(tensor.declared->bytes() + kTailPadding, kAlignment);
+}
+
+// As the model declares it. A tensor with no axis of positions is one row of one.
+struct TensorRows {
+  size_t count;
+  size_t capacity;
+  size_t position_bytes;
+};
+
+TensorRows rows_of(const StateTensor& tensor) {
+  const Value& value = *tensor.declared;
+  if (!tensor.position_axis) return {1, 1, value.bytes()};
+  const size_t axis = *tensor.position_axis;
+  return {static_cast<size_t>(outer_size(value.shape, axis)),
+          static_cast<size_t>(value.shape[axis]),
+          static_cast<size_t>(inner_size(value.shape, axis)) * element_bytes(value.type)};
 }
 
 }  // namespace
@@ -27,32 +44,48 @@ KvCache::KvCache(std::span<const StateTensor> tensors) : tensors_(tensors) {
   }
 }
 
-void KvCache::for_each_filled(size_t positions,
-                              FunctionRef<void(std::span<std::byte>)> visit) const {
-  if (positions == 0) return;
-  for (size_t i = 0; i < tensors_.size(); ++i) {
-    const Value& tensor = *tensors_[i].declared;
-    const std::span<std::byte> bytes = buffers_[i].first(tensor.bytes());
-    const std::optional<size_t> axis = tensors_[i].position_axis;
-    if (!axis) {
-      visit(bytes);
-      continue;
+template <typename Visitor>
+void KvCache::for_each_filled(size_t positions, const Visitor& visit) const {
+  size_t offset = 0;
+  for (size_t i = 0; i < tensors_.size() && positions != 0; ++i) {
+    const auto [rows, capacity, position_bytes] = rows_of(tensors_[i]);
+    const size_t filled = tensors_[i].position_axis ? positions : 1;
+    // Transposed, the rows of a group lie side by side at each position.
+    const Shape& shape = tensors_[i].declared->shape;
+    const size_t group = tensors_[i].is_transposed ? shape[shape.size() - 2] : 1;
+    const size_t together = tensors_[i].is_transposed ? 1 : filled;
+    for (size_t first = 0; first < rows; first += group) {
+      for (size_t position = 0; position < filled; position += together) {
+        std::byte* stored = &buffers_[i][(first * capacity + position * group) * position_bytes];
+        for (size_t row = first; row < first + group; ++row, stored += position_bytes) {
+          visit(stored, together * position_bytes,
+                offset + (row * filled + position) * position_bytes);
+        }
+      }
     }
-    size_t position_bytes = element_bytes(tensor.type);
-    for (size_t inner = *axis + 1; inner < tensor.rank(); ++inner) {
-      position_bytes *= static_cast<size_t>(tensor.shape[inner]);
-    }
-    const size_t row_bytes = position_bytes * static_cast<size_t>(tensor.shape[*axis]);
-    for (size_t row = 0; row < bytes.size(); row += row_bytes) {
-      visit(bytes.subspan(row, positions * position_bytes));
-    }
+    offset += rows * filled * position_bytes;
   }
 }
 
 size_t KvCache::filled_bytes(size_t positions) const {
   size_t total = 0;
-  for_each_filled(positions, [&](std::span<std::byte> stretch) { total += stretch.size(); });
+  for (const StateTensor& tensor : tensors_) {
+    const TensorRows rows = rows_of(tensor);
+    total += rows.count * rows.position_bytes * std::min(positions, rows.capacity);
+  }
   return total;
+}
+
+void KvCache::copy_to(size_t positions, std::byte* target) const {
+  for_each_filled(positions, [&](const std::byte* stored, size_t bytes, size_t offset) {
+    std::memcpy(target + offset, stored, bytes);
+  });
+}
+
+void KvCache::copy_from(size_t positions, const std::byte* source) const {
+  for_each_filled(positions, [&](std::byte* stored, size_t bytes, size_t offset) {
+    std::memcpy(stored, source + offset, bytes);
+  });
 }
 
 void KvCache::clear_recurrent_state() {

@@ -5,7 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "base/function_ref.h"
 #include "src/generate/interface.h"
 
 namespace keel::core {
@@ -20,13 +19,18 @@ class KvCache {
   // With room for KEEL_BUFFER_PADDING.
   std::span<std::byte> buffer(size_t index) const { return buffers_[index]; }
 
-  // Visits, in a fixed order, the stretches that hold the state after `positions` tokens.
-  void for_each_filled(size_t positions, FunctionRef<void(std::span<std::byte>)> visit) const;
+  // The state after `positions` tokens, tensor by tensor and in the layout that the model declares.
   size_t filled_bytes(size_t positions) const;
+  void copy_to(size_t positions, std::byte* target) const;
+  void copy_from(size_t positions, const std::byte* source) const;
   // Zeroes the state that is not kept by position. No mask hides that.
   void clear_recurrent_state();
 
  private:
+  // Is given a stretch of the cache, and its offset in a copy.
+  template <typename Visitor>
+  void for_each_filled(size_t positions, const Visitor& visit) const;
+
   struct Free {
     size_t bytes;
     void operator()(std::byte* memory) const;

@@ -43,7 +43,8 @@ void write_conversation(const Digest& model, std::span<const int32_t> tokens, si
   const Header header{kMagic, kVersion, 0, model, tokens.size(), cached_count};
   put(std::as_bytes(std::span(&header, 1)));
   put(std::as_bytes(tokens));
-  cache.for_each_filled(cached_count, put);
+  cache.copy_to(cached_count, std::to_address(next));
+  next += static_cast<ptrdiff_t>(cache.filled_bytes(cached_count));
   const Digest checksum = checksum_of(target);
   put(std::as_bytes(std::span(&checksum, 1)));
 }
@@ -77,11 +78,7 @@ SavedConversation::SavedConversation(std::span<const std::byte> bytes, const Dig
 }
 
 void SavedConversation::copy_into(const KvCache& cache) const {
-  std::span<const std::byte> rest = state_;
-  cache.for_each_filled(cached_count_, [&](std::span<std::byte> stretch) {
-    std::ranges::copy(rest.first(stretch.size()), stretch.begin());
-    rest = rest.subspan(stretch.size());
-  });
+  cache.copy_from(cached_count_, state_.data());
 }
 
 }  // namespace keel::core

@@ -1,7 +1,11 @@
 #include "src/generate/signature_step.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
+
+#include "base/arithmetic.h"
+#include "src/generate/cache_layout.h"
 
 namespace keel::core {
 namespace {
@@ -24,15 +28,15 @@ void fill_indices(DType type, std::span<std::byte> bytes, IndexAt index_at) {
   type == DType::kInt32 ? fill(as<int32_t>(bytes)) : fill(as<int64_t>(bytes));
 }
 
-// Each token sees the positions up to its own. The rows of padding see none, so that the runtime
-// can tell that nobody needs them.
+// Each token sees the positions up to its own. The rows of padding see the first, because a row
+// with no key averages the whole cache.
 void fill_mask(DType type, std::span<std::byte> bytes, size_t length, size_t start, size_t count) {
   const auto fill = [&]<typename T>(T visible, T hidden) {
     const std::span<T> mask = as<T>(bytes);
     const size_t capacity = mask.size() / length;
     for (size_t i = 0; i < length; ++i) {
       const std::span<T> row = mask.subspan(i * capacity, capacity);
-      const size_t seen = i < count ? start + i + 1 : 0;
+      const size_t seen = i < count ? start + i + 1 : 1;
       std::ranges::fill(row.first(seen), visible);
       std::ranges::fill(row.subspan(seen), hidden);
     }
@@ -58,22 +62,47 @@ keel_runner_options with_signature(keel_runner_options options, const char* key)
   return options;
 }
 
+Runner::Shared with_graph(Runner::Shared shared, const SourceGraph* graph) {
+  shared.graph = graph;
+  return shared;
+}
+
 }  // namespace
 
 SignatureStep::SignatureStep(const std::shared_ptr<const Model>& model,
                              const Runner::Shared& shared, const keel_runner_options& options,
-                             const StepInterface& interface)
-    : interface_(interface), runner_(model, shared, with_signature(options, interface.key)) {
+                             const LanguageInterface& language, const StepInterface& interface)
+    : interface_(interface),
+      graph_(graph_for_layout(*model, language, interface)),
+      runner_(model, with_graph(shared, graph_.get()), with_signature(options, interface.key)) {
+  const auto tokens = static_cast<int64_t>(length());
   for (const StepInterface::Input& input : interface.inputs) {
     ports_.push_back(runner_.ports().find(Ports::Side::kInput, input.name));
-    const Value& found = runner_.ports().value(Ports::Side::kInput, ports_.back());
-    require(found.type == input.declared->type && found.shape == input.declared->shape, "the name ",
-            Quoted{input.name}, " stands for two inputs of ", Quoted{interface.key});
+    const keel_id found = runner_.ports().info(Ports::Side::kInput, ports_.back()).id;
+    require(static_cast<ValueId>(found.index) == input.id, "the name ", Quoted{input.name},
+            " stands for two inputs of ", Quoted{interface.key});
+    if (input.role != InputRole::kState && input.role != InputRole::kRange)
+      token_inputs_.push_back({input.id, {input.declared->elements() / tokens, tokens}});
   }
 }
 
-void SignatureStep::prepare(const KvCache& cache) {
-  if (is_prepared_) return;
+// Counts are rounded up to a multiple of 8, or of a quarter of their power of two, so few are
+// planned.
+size_t SignatureStep::limit_tokens(size_t token_count) {
+  const size_t count = round_up(token_count, std::max<size_t>(std::bit_floor(token_count) / 4, 8));
+  const bool is_limited = count < length() && runner_.optimizations().enabled("partial-prefill");
+  runner_.limit_tokens(token_inputs_, is_limited ? static_cast<int64_t>(count) : 0);
+  return is_limited ? count : length();
+}
+
+void SignatureStep::prepare(const KvCache& cache, size_t token_count) {
+  const size_t count = limit_tokens(token_count);
+  if (std::ranges::count(planned_counts_, count) != 0) return;
+  planned_counts_.empty() ? bind(cache) : runner_.prepare();
+  planned_counts_.push_back(count);
+}
+
+void SignatureStep::bind(const KvCache& cache) {
   std::vector<keel_binding> bindings;
   for (size_t i = 0; i < ports_.size(); ++i) {
     const StepInterface::Input& input = interface_.inputs[i];
@@ -85,11 +114,11 @@ void SignatureStep::prepare(const KvCache& cache) {
     bindings.push_back({true, output, buffer.data(), buffer.size()});
   }
   runner_.bind(bindings);
-  is_prepared_ = true;
 }
 
 void SignatureStep::run(std::span<const int32_t> tokens, size_t start, Embedders& embedders,
                         const keel_run_options& options) {
+  limit_tokens(tokens.size());
   const size_t end = start + tokens.size();
   for (size_t i = 0; i < ports_.size(); ++i) {
     const InputRole role = interface_.inputs[i].role;

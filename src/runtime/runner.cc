@@ -88,7 +88,7 @@ Runner::Runner(std::shared_ptr<const Model> model, const Shared& shared,
   if (shared.state_of == nullptr) {
     for (const int32_t handle : variables) state_->variable(handle);
   }
-  open(model_->weights(), options.memory_limit);
+  open(model_->weights(), options.memory_limit, shared.graph);
   if (options.skip_padding != nullptr) {
     executor_->resources().padding_mask =
         input_tensor(*ports_, *model_, find_input_by_name_or_index(*ports_, options.skip_padding));
@@ -117,12 +117,12 @@ Runner::Runner(const Runner& subject, const CopyOptions& options)
   }
 }
 
-void Runner::open(WeightCache& weights, size_t memory_limit) {
+void Runner::open(WeightCache& weights, size_t memory_limit, const SourceGraph* graph) {
   executor_ = std::make_unique<Executor>(
       Resources{*model_, target_, weights, *workspace_, *state_, threads_, interrupt_,
                 optimizations_, parameters_, memory_limit},
       tapped_);
-  entry_ = &executor_->frame(subgraph());
+  entry_ = &executor_->frame(subgraph(), graph);
   ports_.emplace(*executor_, subgraph(), signature_, tapped_);
 }
 

@@ -21,6 +21,8 @@ class Runner {
     std::shared_ptr<Workspace> workspace;
     std::shared_ptr<Workers> workers;
     const Runner* state_of = nullptr;
+    // Borrowed, and null for the signature's own. Its ports may differ from that one's in shape.
+    const SourceGraph* graph = nullptr;
   };
   Runner(std::shared_ptr<const Model> model, const Shared& shared,
          const keel_runner_options& options, const Target& target = host_target());
@@ -58,6 +60,11 @@ class Runner {
   void reset();
   void drop_outputs() { outputs_ = Outputs::kNone; }
 
+  // As Frame has it.
+  void limit_tokens(std::span<const TokenInput> inputs, int64_t count) {
+    entry_->limit_tokens(inputs, count);
+  }
+
   void run(const keel_run_options& options);
   void cancel() { interrupt_.cancel(); }
 
@@ -69,7 +76,7 @@ class Runner {
  private:
   enum class Outputs : uint8_t { kNone, kShapes, kComputed };
 
-  void open(WeightCache& weights, size_t memory_limit);
+  void open(WeightCache& weights, size_t memory_limit, const SourceGraph* graph = nullptr);
   // Prepares, and tells `then` whether the plans are complete. If either throws, the outputs stay.
   void prepare(Recorder* listener, FunctionRef<void(bool is_complete)> then);
   // Does `work` in its turn at the state and the workspace, and in the kernels' floating-point

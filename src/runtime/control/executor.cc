@@ -9,9 +9,12 @@ Executor::Executor(const Resources& resources, std::span<const keel_id> tapped)
   }
 }
 
-Frame& Executor::frame(int32_t subgraph) {
+Frame& Executor::frame(int32_t subgraph, const SourceGraph* instead) {
   std::unique_ptr<Frame>& frame = frames_[subgraph];
-  if (frame == nullptr) frame = std::make_unique<Frame>(*this, subgraph);
+  if (frame == nullptr) {
+    frame = std::make_unique<Frame>(
+        *this, instead != nullptr ? *instead : resources_.model.program().subgraphs[subgraph]);
+  }
   return *frame;
 }
 

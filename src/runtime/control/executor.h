@@ -21,7 +21,8 @@ class Executor : public Workspace::Tenant {
 
   Resources& resources() { return resources_; }
   // Made on first use. No subgraph calls itself, so one frame serves all its callers.
-  Frame& frame(int32_t subgraph);
+  // `instead`, if it is given then, is the graph that runs in the subgraph's place.
+  Frame& frame(int32_t subgraph, const SourceGraph* instead = nullptr);
   // Runs a subgraph for `caller`.
   void call(int32_t subgraph, const DynamicStep& caller);
   // A hash of the steps whose calls are in progress; 0 in the subgraph that the runner runs.

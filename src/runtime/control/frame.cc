@@ -17,9 +17,9 @@ Digest digest_settings(const Optimizations& optimizations) {
 
 }  // namespace
 
-Frame::Frame(Executor& executor, int32_t subgraph)
+Frame::Frame(Executor& executor, const SourceGraph& source)
     : executor_(executor),
-      source_(executor.resources().model.program().subgraphs[subgraph]),
+      source_(source),
       graph_(source_.graph),
       taps_(find_taps(executor, graph_)),
       liveness_(graph_, values_of(taps_), executor.resources().optimizations.enabled("dead-code")),
@@ -139,8 +139,10 @@ bool Frame::prepare(Recorder* listener) {
 
 StagePlan& Frame::stage(size_t begin) {
   const bool is_profiled = executor_.resources().recorder != nullptr;
-  return stages_[begin].find_or_create({executor_.call_path(), executor_.runs(), is_profiled},
-                                       [&] { return plan_stage(begin); });
+  const bool is_limited = limits_tokens(begin);
+  PlanCache& plans = is_limited ? limited_stages_[token_limit_] : stages_[begin];
+  return plans.find_or_create({executor_.call_path(), executor_.runs(), is_profiled},
+                              [&] { return plan_stage(begin); });
 }
 
 PaddingReport Frame::padding() {
@@ -192,6 +194,21 @@ Stage Frame::cut_stage(size_t begin, std::vector<Weights>& shared_results) {
   return stage;
 }
 
+bool Frame::keep_leading_tokens(Stage& stage) const {
+  if (stage.end != graph_.nodes.size()) return false;
+  std::vector<TokenInput> inputs;
+  auto next = stage.graph.inputs.begin();
+  for (const Stage::Read& read : stage.reads) {
+    if (read.expected.is_constant()) continue;
+    const auto found = std::ranges::find(token_inputs_, read.port.source, &TokenInput::value);
+    if (found != token_inputs_.end()) inputs.push_back({*next, found->axis});
+    ++next;
+  }
+  std::optional<Graph> shorter = leading_rows(stage.graph, inputs, token_limit_);
+  if (shorter) stage.graph = std::move(*shorter);
+  return shorter.has_value();
+}
+
 std::shared_ptr<StagePlan> Frame::plan_stage(size_t begin) {
   const TraceZone zone("plan", "plan");
   const Resources& resources = executor_.resources();
@@ -202,8 +219,11 @@ std::shared_ptr<StagePlan> Frame::plan_stage(size_t begin) {
     std::vector<Weights> held_already;
     return cut_stage(begin, held_already);
   };
-  auto skipper =
-      PaddingSkipper::create(stage, stage.end == graph_.nodes.size(), cut_again, resources);
+  const bool is_limited = limits_tokens(begin);
+  if (is_limited) can_limit_tokens_ = keep_leading_tokens(stage);
+  auto skipper = is_limited ? nullptr
+                            : PaddingSkipper::create(stage, stage.end == graph_.nodes.size(),
+                                                     cut_again, resources);
   auto plan = std::make_shared<StagePlan>(
       std::move(stage), std::move(shared_results), std::move(skipper),
       [&](Port port) { return find_slot(port); }, resources);
@@ -227,6 +247,7 @@ DynamicStep& Frame::dynamic_step(size_t node) {
 void Frame::add_memory_usage(keel_memory_usage& usage) const {
   for (const auto& [id, held] : slots_) usage.tensor_bytes += held.owned_bytes();
   for (const auto& [begin, plans] : stages_) plans.add_memory_usage(usage);
+  for (const auto& [limit, plans] : limited_stages_) plans.add_memory_usage(usage);
 }
 
 }  // namespace keel::core

@@ -9,6 +9,7 @@
 #include "src/runtime/control/dynamic_step.h"
 #include "src/runtime/control/plan_cache.h"
 #include "src/runtime/slot.h"
+#include "subgraph_builder/rows/leading_rows.h"
 #include "subgraph_builder/stage/stage.h"
 
 namespace keel::core {
@@ -19,7 +20,7 @@ class Executor;
 // it first meets that stage's shapes, and keeps a few recent plans.
 class Frame {
  public:
-  Frame(Executor& executor, int32_t subgraph);
+  Frame(Executor& executor, const SourceGraph& source);
 
   Slot& input(size_t index) { return *inputs_[index]; }
   const Value& output(size_t index) const { return *outputs_[index]; }
@@ -35,6 +36,13 @@ class Frame {
   // elsewhere if the output would overwrite it too soon.
   void share_buffer(size_t input, size_t output) { shared_buffers_.push_back({input, output}); }
   void end_sharing() { shared_buffers_.clear(); }
+
+  // Says that nothing needs the tokens after the first `count` of these inputs, which it borrows.
+  // Where the graph allows it, they are not computed. A count of 0 stands for all.
+  void limit_tokens(std::span<const TokenInput> inputs, int64_t count) {
+    token_inputs_ = inputs;
+    token_limit_ = count;
+  }
 
   void run();
   // Plans as far as is possible without the inputs' data, and says whether that is the end.
@@ -65,6 +73,11 @@ class Frame {
   StagePlan& stage(size_t begin);
   Slot* find_slot(Port port);
   Stage cut_stage(size_t begin, std::vector<Weights>& shared_results);
+  bool limits_tokens(size_t begin) const {
+    return begin == 0 && token_limit_ != 0 && can_limit_tokens_;
+  }
+  // Whether the stage could be cut down to the limit on tokens.
+  bool keep_leading_tokens(Stage& stage) const;
   std::shared_ptr<StagePlan> plan_stage(size_t begin);
   DynamicStep& dynamic_step(size_t node);
   // Before nodes `begin` to `end` run, which are a stage if there is a plan and else a dynamic
@@ -84,6 +97,10 @@ class Frame {
   std::vector<uint32_t> output_writers_;  // The node that writes each output, if one does.
   std::vector<SharedBuffer> shared_buffers_;
   std::unordered_map<size_t, PlanCache> stages_;  // By first node.
+  std::span<const TokenInput> token_inputs_;
+  int64_t token_limit_ = 0;
+  bool can_limit_tokens_ = true;
+  std::unordered_map<int64_t, PlanCache> limited_stages_;  // By the limit.
   std::unordered_map<size_t, DynamicStep> dynamic_steps_;
 };
 
