@@ -14,7 +14,9 @@ namespace {
 // The input is copied once for each frame of the window.
 constexpr int64_t kMostFrames = 16;
 
-bool is_unit(const WindowGeometry& axis) { return axis.taps == 1 && axis.stride == 1; }
+bool is_unit(const WindowGeometry& axis) {
+  return axis.taps == 1 && axis.stride == 1 && !axis.is_padded();
+}
 
 bool can_flatten(const NodeView& node) {
   if (node.op() != Op::CONV_3D || has_empty_input(node) || node.output().elements() == 0 ||

@@ -117,6 +117,17 @@ def test_transposed_volumes_become_images(window, strides):
     assert kernels(off) == ["f32 widened GEMM"]
 
 
+@pytest.mark.parametrize("size", [(13, 12, 14), (12, 13, 14), (12, 12, 15), (13, 13, 15)])
+def test_a_transposed_volume_may_end_in_voxels_that_no_tap_reaches(size):
+    g = Graph()
+    x = g.input(g.random((2, 6, 6, 7, 6)))
+    operands = [g.ints(2, *size, 5), g.const(g.random((2, 2, 2, 5, 6))), x, g.const(g.random((5,)))]
+    options = volume_options((2, 2, 2), (1, 1, 1), "VALID")
+    y = g.op("CONV_3D_TRANSPOSE", operands, dtype="float32", **options)
+    on, _ = on_and_off(g.build(y), g.feeds, "volume-convolutions")
+    assert "f32 widened GEMM" not in kernels(on)
+
+
 @pytest.mark.parametrize(
     ("channels", "expected"), [(1, ["f32 convolution"]), (5, ["TILE", "f32 depthwise"])]
 )
