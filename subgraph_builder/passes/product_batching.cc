@@ -1,7 +1,6 @@
 #include "subgraph_builder/passes/product_batching.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -10,6 +9,7 @@
 #include "subgraph_builder/ops/matmul.h"
 #include "subgraph_builder/ops/slicing.h"
 #include "subgraph_builder/ops/view.h"
+#include "subgraph_builder/passes/layer_precisions.h"
 
 namespace keel::core {
 namespace {
@@ -42,9 +42,15 @@ bool can_share(const NodeView& a, const NodeView& b) {
          same_encoding(a.input(0), b.input(0)) && same_encoding(a.output(), b.output());
 }
 
+Digest digest_of_precision(const Node& node, const Optimizations& optimizations) {
+  const auto [precision, balance] = precision_of(node, optimizations);
+  return balance != nullptr ? digest_of(precision, balance->offsets, balance->factors)
+                            : digest_of(precision);
+}
+
 // Products with equally many products on their longest path from the inputs cannot depend on each
 // other, and merging them cannot make a cycle.
-std::vector<Group> find_groups(const Graph& graph) {
+std::vector<Group> find_groups(const Graph& graph, const Optimizations& optimizations) {
   std::vector<uint32_t> depths(graph.values.size());
   std::unordered_map<Digest, Group, Digest::Hash> by_key;
   for (uint32_t n = 0; n < graph.nodes.size(); ++n) {
@@ -56,7 +62,7 @@ std::vector<Group> find_groups(const Graph& graph) {
     if (is_candidate(node)) {
       const Digest bias = node.has_input(2) ? node.input(2).constant->identity : Digest{};
       Group& group = by_key[node.input(1).constant->identity.with(
-          std::array{bias.low, bias.high, uint64_t{++depth}})];
+          bias, ++depth, digest_of_precision(node.node(), optimizations))];
       if (group.empty() || can_share({graph, graph.nodes[group[0]]}, node)) group.push_back(n);
     }
     for (const ValueId id : node.node().outputs) depths[index_of(id)] = depth;
@@ -174,8 +180,8 @@ void restore_order(Graph& graph) {
 
 }  // namespace
 
-void batch_products(Graph& graph, const PassContext& /*context*/) {
-  std::vector<Group> groups = find_groups(graph);
+void batch_products(Graph& graph, const PassContext& context) {
+  std::vector<Group> groups = find_groups(graph, context.optimizations);
   if (groups.empty()) return;
   GroupMerger merger(graph);
   for (Group& group : groups) merger.merge(std::move(group));

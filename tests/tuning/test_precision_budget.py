@@ -105,6 +105,20 @@ def test_outlier_channels_do_not_cost_the_others_their_steps(tmp_path):
     assert errors[0] < errors[1] / 4
 
 
+def test_layers_that_share_weights_still_hold_them_once(tmp_path):
+    g = FloatGraph()
+    x, weights = g.input(np.zeros((ROWS, WIDTH))), g.weights(WIDTH, WIDTH)
+    for _ in range(8):
+        x = g.op("LOGISTIC", [g.dense(x, weights)])
+    content = g.build(x)
+    runner(content, tmp_path).tune_precision(samples(3), max_error=0.5)
+    reduced, full = runner(content, tmp_path, precision="tuned"), runner(content, tmp_path)
+    assert largest_error(reduced, full, samples(1)) <= 0.5
+    (record,) = tmp_path.glob("*.precision")
+    balances = {tuple(line.split("\t")[3:]) for line in record.read_text().splitlines()}
+    assert len(balances - {()}) <= 1
+
+
 @pytest.mark.parametrize(
     "damage",
     [

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <unordered_map>
 #include <utility>
 
 #include "src/runtime/precision/channel_statistics.h"
@@ -86,6 +87,7 @@ std::vector<TunableLayer> PrecisionTrials::find_layers(Samples samples) {
     uint64_t flops = 0;
     FileTensor input = FileTensor::kNone;  // Where it can be balanced.
     int64_t channels = 0;
+    Digest weights;
   };
   std::map<Origin, Found> found;
   // Without these passes, each layer is a node of its own, and reads a tensor of the file.
@@ -99,28 +101,35 @@ std::vector<TunableLayer> PrecisionTrials::find_layers(Samples samples) {
       Found& layer = found[node.node().origins.front()];
       layer.flops += outline->steps[i].flops * timings[i].executions;
       layer.channels = node.input(1).shape.back();
+      layer.weights = fingerprint(node.input(1));
       if (node.op() == Op::FULLY_CONNECTED) layer.input = node.input(0).source;
     }
   }
 
-  std::map<FileTensor, ChannelStatistics> statistics;
-  for (const auto& [origin, layer] : found) {
-    if (layer.input != FileTensor::kNone) statistics.try_emplace(layer.input, layer.channels);
-  }
+  // Each balance needs its own copy of the weights, so layers that share those share one.
+  std::unordered_map<Digest, ChannelStatistics, Digest::Hash> statistics;
+  std::map<FileTensor, size_t> taps;
   std::vector<keel_id> tapped;
-  for (const auto& [tensor, unused] : statistics)
-    tapped.push_back(subject_.model().description().id_of(tensor));
+  for (const auto& [origin, layer] : found) {
+    if (layer.input == FileTensor::kNone) continue;
+    statistics.try_emplace(layer.weights, layer.channels);
+    if (taps.try_emplace(layer.input, tapped.size()).second)
+      tapped.push_back(subject_.model().description().id_of(layer.input));
+  }
   runner = make_runner(unfused, tapped);
   for (const size_t sample : tapped.empty() ? Samples() : samples) {
     run(*runner, sample);
-    size_t output = runner->ports().count(Ports::Side::kOutput) - tapped.size();
-    for (auto& [tensor, channels] : statistics)
-      channels.add(runner->ports().value(Ports::Side::kOutput, output++));
+    const size_t first_tap = runner->ports().count(Ports::Side::kOutput) - tapped.size();
+    for (const auto& [origin, layer] : found) {
+      if (layer.input == FileTensor::kNone) continue;
+      statistics.at(layer.weights)
+          .add(runner->ports().value(Ports::Side::kOutput, first_tap + taps[layer.input]));
+    }
   }
 
   std::vector<TunableLayer> layers;
   for (const auto& [origin, layer] : found) {
-    const auto channels = statistics.find(layer.input);
+    const auto channels = statistics.find(layer.weights);
     layers.push_back(
         {origin, layer.flops, channels != statistics.end() ? channels->second.balance() : nullptr});
   }

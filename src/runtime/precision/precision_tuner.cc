@@ -141,8 +141,8 @@ class PrecisionTuner {
       for (const double error : trials_.errors(group.layers, samples))
         group.squared_error += error * error;
     }
-    std::ranges::stable_sort(level.groups, {}, [](const Group& group) {
-      return group.squared_error / (group.flops + 1);
+    std::ranges::sort(level.groups, {}, [](const Group& group) {
+      return std::pair(group.squared_error / (group.flops + 1), group.layers.begin()->first);
     });
   }
 
