@@ -3,10 +3,11 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import keel
-from support import task_sets
+from support import litert, task_sets
 from support.corpus import ROOT
 from support.tiny_decoder import TALKER
 from support.workbench import add_references_and_a_broken_file, furnish
@@ -90,6 +91,20 @@ def test_tuning_records_and_trials_1(tmp_path):
         (PRODUCT, "tile=2", 0),
         (PRODUCT, "tile=3", 1.25),
     ]
+
+
+def test_precision_record_1(tmp_path):
+    """Three layers share weights. The first is in int8, and is accurate only with its offsets."""
+    shutil.copytree(SAMPLES / "precision-1", tmp_path, dirs_exist_ok=True)
+    model = keel.Model(SAMPLES / "layers.tflite", cache_dir=tmp_path)
+    runner = keel.Runner(model, threads=1, precision="tuned")
+    assert runner.precision == "tuned"
+    channels = np.arange(64)
+    noise = np.random.default_rng(0).normal(size=(4, 64)) * np.where(channels % 16 == 0, 4, 1)
+    x = (16 * (channels - 32) + noise).astype("float32")
+    got, expected = runner.run(x), litert.run(SAMPLES / "layers.tflite", [x])
+    assert 1e-3 < np.abs(got[0] - expected[0]).max() < 0.1
+    np.testing.assert_allclose(got[1], expected[1], atol=1e-5)
 
 
 def test_conversation_1(open_copy):

@@ -31,6 +31,8 @@ target_include_directories(keel_fuzz_library SYSTEM PRIVATE "${generated}")
 target_link_libraries(keel_fuzz_library PRIVATE keel_fuzz_driver keel_objects keel_flatbuffers)
 set_source_files_properties(library/language.cc PROPERTIES COMPILE_DEFINITIONS
   KEEL_SAMPLE_DECODER="${PROJECT_SOURCE_DIR}/tests/data/formats/decoder.litertlm")
+set_source_files_properties(library/precision.cc PROPERTIES COMPILE_DEFINITIONS
+  KEEL_SAMPLE_LAYERS="${PROJECT_SOURCE_DIR}/tests/data/formats/layers.tflite")
 # The mutator is not under test, and should take little of the fuzzer's time or the compiler's.
 set_source_files_properties(library/model_edits.cc library/model_mutator.cc
   PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=all")

@@ -106,6 +106,12 @@ def tuning_records(_):
     yield b"keel trials 1\n1\ta\ttile=2\tbegun\n1\ta\ttile=2\t1250\n1\ta\tband=1\twithdrawn\n1\ta"
 
 
+def precision_records(_):
+    for path in (BAD_MODELS.with_name("formats") / "precision-1").iterdir():
+        yield path.read_bytes()
+    yield b"keel precision 1\r\n0\t4\tdynamic-int8\t0000\t3f80\r\n0\t1\tdynamic-int8\r\nend"
+
+
 def saved(save, *arrays, **named):
     file = io.BytesIO()
     save(file, *arrays, **named)
@@ -226,6 +232,7 @@ TARGETS = {
     "cache-file": ("library", cache_files),
     "journal": ("library", verdicts),
     "tuning": ("library", tuning_records),
+    "precision": ("library", precision_records),
     "npy": ("program", npy_files),
     "npz": ("program", npz_files),
     "metadata": ("program", models_with_metadata),

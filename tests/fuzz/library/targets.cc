@@ -10,7 +10,7 @@ std::span<const Target> targets() {
       {"model-bytes", run_model},      {"model-structure", run_model, mutate_model, cross_models},
       {"container", open_container},   {"conversation", restore_conversation},
       {"cache-file", read_cache_file}, {"journal", read_journal},
-      {"tuning", read_tuning_records},
+      {"tuning", read_tuning_records}, {"precision", read_precision_record},
   };
   return kTargets;
 }

@@ -14,5 +14,7 @@ void read_cache_file(std::string_view bytes);
 void read_journal(std::string_view bytes);
 // As the records of winners, and as the log of trials.
 void read_tuning_records(std::string_view bytes);
+// Runs a small model with the choice.
+void read_precision_record(std::string_view bytes);
 
 }  // namespace keel::fuzz
