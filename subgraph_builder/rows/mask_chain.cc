@@ -115,6 +115,7 @@ std::optional<MaskChain> find_mask_chain(const Graph& graph, const UseDef& uses,
     chain.mask_shape = broadcast_shapes(chain.mask_shape, mask);
   }
   if (chain.scores_shape.empty()) return std::nullopt;
+  chain.scores = id;
   // The bound on floats is for the scores as the mask meets them, after any scaling.
   while (product(mask_shape_of(graph, chain.steps.back())) == 1 &&
          !scores_of(graph, chain.steps.back()).is_quantized()) {
@@ -122,6 +123,29 @@ std::optional<MaskChain> find_mask_chain(const Graph& graph, const UseDef& uses,
   }
   std::ranges::reverse(chain.steps);
   return chain;
+}
+
+bool may_be_masked(const NodeView& node, const std::vector<bool>& is_light, bool reads_masked) {
+  switch (node.op()) {
+    // These make new scores, or bound them.
+    case Op::BATCH_MATMUL:
+    case Op::CONV_2D:
+    case Op::FULLY_CONNECTED:
+    case Op::LOGISTIC:
+    case Op::MEAN:
+    case Op::SOFTMAX:
+    case Op::SUM:
+    case Op::TANH: return false;
+    case Op::DIV:
+    case Op::MUL: return reads_masked;
+    default: break;
+  }
+  const auto could_be_mask = [&](ValueId id) {
+    if (id == ValueId::kNone || !is_light[index_of(id)]) return false;
+    const Value& operand = node.graph()[id];
+    return operand.elements() > 1 && (holds_real_numbers(operand) || operand.type == DType::kBool);
+  };
+  return reads_masked || std::ranges::any_of(node.node().inputs, could_be_mask);
 }
 
 Digest digest_of_chain(const Graph& graph, const MaskChain& chain) {

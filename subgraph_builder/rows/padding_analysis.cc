@@ -23,8 +23,12 @@ constexpr int64_t kLargestExactIndex = int64_t{1} << 24;
 // exp(-gap) is below the least normal float, or far below any step of a quantized probability.
 constexpr float kFloatGap = 88;
 constexpr float kQuantizedGap = 24;
+// Each distinct mask costs memory, and time on every run. Layers usually share one or two.
+constexpr int64_t kMostLargeMasks = 4;
+constexpr int64_t kSmallMaskElements = int64_t{1} << 20;
 
 constexpr const char* kMixes = "mixes positions, with no mask that hides the padded ones";
+constexpr const char* kManyMasks = "adds another large mask to those that each run would examine";
 
 bool is_square_softmax(const NodeView& node) {
   if (node.op() != Op::SOFTMAX || node.output().rank() < 2) return false;
@@ -83,9 +87,11 @@ class Analyzer {
   void run() {
     describe_inputs();
     for (size_t n = 0; n < graph_.nodes.size(); ++n) {
-      if (!visit(n)) return block(graph_.nodes[n]);
+      if (!visit(n)) return block(graph_.nodes[n], kMixes);
+      if (mask_elements_ > kMostLargeMasks * std::max(largest_mask_, kSmallMaskElements))
+        return block(graph_.nodes[n], kManyMasks);
     }
-    if (rules_.positions == 0 || !admit_outputs()) return;
+    if (rules_.positions == 0 || !admit_outputs() || !demands_depend_on_inputs()) return;
     shorten_early_nodes();
     settle_rules();
     result_.state = KEEL_PADDING_SKIPPED;
@@ -97,9 +103,13 @@ class Analyzer {
   struct Facts {
     bool is_late = false;  // It depends on masked attention.
     bool depends_on_named_mask = false;
+    bool may_be_masked = false;
     ValueId input = ValueId::kNone;  // One that it depends on.
     std::optional<Axis> sequence;
     std::optional<Filler> filler;
+    // Short axes that began at an attention without the named mask, such as a decoder's positions
+    // beside those of its encoder.
+    Axes other_positions;
   };
 
   Facts& facts(ValueId id) { return facts_[index_of(id)]; }
@@ -108,9 +118,13 @@ class Analyzer {
 
   void describe_inputs() {
     const auto is_batch = [&](ValueId id) { return graph_[id].rank() >= 2; };
-    if (const auto first = std::ranges::find_if(graph_.inputs, is_batch);
-        first != graph_.inputs.end())
+    // Other inputs, such as position ids, may serve the whole batch.
+    if (permission_.mask != ValueId::kNone && is_batch(permission_.mask)) {
+      rules_.sequences = std::max<int64_t>(graph_[permission_.mask].shape[0], 1);
+    } else if (const auto first = std::ranges::find_if(graph_.inputs, is_batch);
+               first != graph_.inputs.end()) {
       rules_.sequences = std::max<int64_t>(graph_[*first].shape[0], 1);
+    }
     for (const ValueId id : graph_.inputs) {
       facts(id).input = id;
       facts(id).depends_on_named_mask = id == permission_.mask;
@@ -138,6 +152,8 @@ class Analyzer {
       for (const Axis axis : short_axes(inputs[i])) {
         if (const std::optional<Axis> moved = links.forward(i, axis)) {
           insert(output, *moved);
+          if (contains(facts(inputs[i]).other_positions, axis))
+            insert(facts(node.node().outputs[0]).other_positions, *moved);
         } else if (!admit_end_of_axis(node, links, i, axis, operands)) {
           return false;
         }
@@ -170,8 +186,10 @@ class Analyzer {
       is_light = is_light && is_light_[index_of(id)];
       all.is_late |= facts(id).is_late;
       all.depends_on_named_mask |= facts(id).depends_on_named_mask;
+      all.may_be_masked |= facts(id).may_be_masked;
       if (all.input == ValueId::kNone) all.input = facts(id).input;
     }
+    all.may_be_masked = !is_light && may_be_masked(node, is_light_, all.may_be_masked);
     for (const ValueId id : node.node().outputs) {
       facts(id) = all;
       is_light_[index_of(id)] = is_light;
@@ -215,7 +233,8 @@ class Analyzer {
     if (axes[0] != keys || !(beta > 0) || (axes.size() == 2 && !links.forward(0, axes[1])))
       return false;
     std::optional<MaskChain> chain = find_mask_chain(graph_, uses_, is_light_, logits);
-    if (!chain || !locate(chain->scores_shape, axes.back())) return false;
+    if (!chain || facts(chain->scores).may_be_masked || !locate(chain->scores_shape, axes.back()))
+      return false;
     const auto in_mask = [&](Axis axis) {
       return axis_before_broadcast(chain->mask_shape, chain->scores_shape, axis);
     };
@@ -228,6 +247,7 @@ class Analyzer {
     }
     rules_.positions = keys.length;
     rules_.is_always_needed.resize(keys.length);
+    const bool marks_padding = note_mask_inputs(*chain);
     add_attention({.kind = Demand::Kind::kAttention,
                    .elements = product(chain->mask_shape),
                    .position = keys,
@@ -235,7 +255,10 @@ class Analyzer {
                    .chain = *chain,
                    .has_queries = axes.size() == 2,
                    .query = axes.size() == 2 ? in_mask(axes[1]) : std::nullopt,
-                   .gap = (node.output().is_quantized() ? kQuantizedGap : kFloatGap) / beta});
+                   .gap = (node.output().is_quantized() ? kQuantizedGap : kFloatGap) / beta,
+                   .marks_padding = marks_padding});
+    facts(weights).other_positions =
+        is_short(logits) || marks_padding ? facts(logits).other_positions : axes;
     result_.operands[n] = {axes};
     short_axes(weights) = axes;
     facts(weights).is_late = true;
@@ -248,20 +271,37 @@ class Analyzer {
     return axes;
   }
 
-  void add_attention(Demand demand) {
-    for (const auto& [index, scores_input] : demand.chain.steps) {
+  // Returns whether the named mask is among them.
+  bool note_mask_inputs(const MaskChain& chain) {
+    bool has_named_mask = false;
+    for (const auto& [index, scores_input] : chain.steps) {
       const auto& inputs = graph_.nodes[index].inputs;
       for (size_t i = 0; i < inputs.size(); ++i) {
         if (i == scores_input) continue;
-        demand.marks_padding |= facts(inputs[i]).depends_on_named_mask;
+        has_named_mask |= facts(inputs[i]).depends_on_named_mask;
         if (result_.mask_input == ValueId::kNone) result_.mask_input = facts(inputs[i]).input;
       }
     }
-    if (demand.marks_padding) result_.mask_input = permission_.mask;
+    if (has_named_mask) result_.mask_input = permission_.mask;
+    return has_named_mask;
+  }
+
+  void add_attention(Demand demand) {
     const Digest digest = digest_of_chain(graph_, demand.chain)
                               .with(demand.has_queries, demand.query.value_or(Axis{}).stride,
                                     demand.sequence.value_or(Axis{}).stride, demand.gap);
-    if (known_chains_.insert(digest).second) rules_.demands.push_back(std::move(demand));
+    if (!known_chains_.insert(digest).second) return;
+    mask_elements_ += demand.elements;
+    largest_mask_ = std::max(largest_mask_, demand.elements);
+    rules_.demands.push_back(std::move(demand));
+  }
+
+  // A bias for each pair of patches, as in a vision transformer, looks like a constant mask.
+  bool demands_depend_on_inputs() {
+    return result_.mask_input != ValueId::kNone ||
+           std::ranges::any_of(rules_.demands, [&](const Demand& demand) {
+             return demand.source != ValueId::kNone && facts(demand.source).input != ValueId::kNone;
+           });
   }
 
   void find_filler(const NodeView& node, const AxisLinks& links) {
@@ -372,7 +412,7 @@ class Analyzer {
     return true;
   }
 
-  void block(const Node& node, const char* reason = kMixes) {
+  void block(const Node& node, const char* reason) {
     // A constant mask, as of a causal or a windowed model, tells of no padding.
     if (result_.mask_input == ValueId::kNone && permission_.mask == ValueId::kNone) return;
     result_.state = KEEL_PADDING_BLOCKED;
@@ -387,7 +427,8 @@ class Analyzer {
       if (!is_short(id)) continue;
       Filler* filler = filler_along(id, short_axes(id)[0]);
       const Node& writer = graph_.nodes[uses_.producer(id)];
-      if (is_permitted && permission_.is_a_result[i] && facts(id).depends_on_named_mask) {
+      if (is_permitted && permission_.is_a_result[i] && facts(id).depends_on_named_mask &&
+          facts(id).other_positions.empty()) {
         rules_.padded_outputs.push_back(
             {i, graph_[id].like(graph_[id].shape), short_axes(id), facts(id).sequence});
       } else if (filler != nullptr && short_axes(id).size() == 1) {
@@ -396,7 +437,8 @@ class Analyzer {
         block(writer, "gives every position to the model's state, or to a dynamic operator");
         return false;
       } else if (permission_.mask != ValueId::kNone) {
-        block(writer, "has a row for each position, but no attention before it uses that mask");
+        block(writer,
+              "has a row for each position, but their first attention does not use that mask");
         return false;
       } else {
         needs_option_ = true;
@@ -449,6 +491,8 @@ class Analyzer {
   std::vector<Facts> facts_;    // By value.
   std::vector<bool> is_light_;  // By value: no heavy node leads to it.
   std::unordered_set<Digest, Digest::Hash> known_chains_;
+  int64_t mask_elements_ = 0;  // Of all those chains.
+  int64_t largest_mask_ = 0;
   bool needs_option_ = false;
 };
 

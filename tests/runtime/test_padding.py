@@ -5,6 +5,7 @@ import pytest
 
 import keel
 from support.builder import Graph, Quant
+from support.graphs import FloatGraph
 from support.running import runner_for
 from support.text_encoders import LOWEST, Encoder, right_padded
 from support.tolerance import Tolerance, assert_close
@@ -106,6 +107,17 @@ def test_batches_of_unlike_lengths(mask, form):
     encoder = Encoder(mask, batch=3, **form)
     assert check_rows(encoder, real, runner_for(encoder.content, skip_padding="mask")) == 16
     assert check_exact(Encoder(mask, "mean", batch=3, **form), real) == 16
+
+
+def test_the_first_input_may_serve_the_whole_batch():
+    encoder, real = Encoder(batch=2), right_padded(3, 14)
+    g = encoder.g
+    scales = g.input(np.full((1, 32), 2))
+    g.inputs.insert(0, g.inputs.pop())
+    content = g.build(g.op("MUL", [encoder.states, scales]))
+    inputs = [scales.data, *encoder.inputs(real)]
+    expected = whole(content, inputs)[0] * real[..., None]
+    assert_close(runner_for(content, skip_padding="mask").run(inputs), [expected], CLOSE)
 
 
 def test_heads_may_be_multiplied_one_by_one():
@@ -241,6 +253,93 @@ def test_sequences_that_mix_keep_the_positions_of_all():
 
 def test_attention_without_a_mask_has_no_padding():
     assert runner_for(Encoder("none", "first").content).padding().state == "none"
+
+
+class Attentions(FloatGraph):
+    """Single heads of attention over sequences of one length."""
+
+    def __init__(self, length=LENGTH):
+        super().__init__()
+        self.length = length
+
+    def sequence(self):
+        return self.input(self.rng.normal(size=(1, self.length, 8)))
+
+    def padding_mask(self, real, name):
+        mask = self.input(real[None], name=name)
+        return self.op("MUL", [self.op("SUB", [mask, self.const(1)]), self.const(1e4)])
+
+    def causal_mask(self):
+        return self.const(np.where(np.tri(self.length), 0, -1e9))
+
+    def scores(self, x, source):
+        operands = [self.linear(x, 8), self.linear(source, 8)]
+        return self.op("BATCH_MATMUL", operands, (1, self.length, self.length), adj_y=True)
+
+    def attend(self, x, terms, source=None):
+        """Adds each of `terms` to the scores in turn."""
+        logits = self.scores(x, source or x)
+        for term in terms:
+            logits = self.op("ADD", [logits, term])
+        operands = [self.op("SOFTMAX", [logits], beta=1.0), self.linear(source or x, 8)]
+        return self.op("ADD", [x, self.op("BATCH_MATMUL", operands, x.shape)])
+
+    def check(self, output, **options):
+        content = self.build(output)
+        runner = runner_for(content, **options)
+        assert_close(runner.run(self.feeds), whole(content, self.feeds), CLOSE)
+        return runner.padding()
+
+
+def test_a_mask_that_lies_behind_a_computed_bias_still_counts():
+    """The row that is read sees only padding, which is then not hidden from it."""
+    g = Attentions()
+    x, mask = g.sequence(), g.padding_mask(POSITIONS >= 36, "mask")
+    y = g.attend(x, [g.causal_mask(), g.scores(x, x), mask])
+    g.check(g.slice(y, (0, 20, 0), (1, 1, 8)))
+
+
+def test_a_computed_bias_before_the_mask_is_no_obstacle():
+    g = Attentions()
+    x, mask = g.sequence(), g.padding_mask(POSITIONS < 7, "mask")
+    y = g.attend(x, [g.scores(x, x), mask])
+    assert g.check(g.slice(y, (0, 0, 0), (1, 1, 8))).computed_positions == 8
+
+
+def test_a_mask_zeroes_no_rows_of_another_sequence_of_the_same_length():
+    g = Attentions()
+    source_mask = g.padding_mask(POSITIONS < 5, "source")
+    encoded = g.attend(g.sequence(), [source_mask])
+    target = g.attend(g.sequence(), [g.causal_mask(), g.padding_mask(POSITIONS < 11, "target")])
+    decoded = g.attend(target, [source_mask], encoded)
+    assert g.check(decoded, skip_padding="source").state == "blocked"
+
+    runner = runner_for(g.build(), skip_padding="target")
+    expected = whole(g.build(), g.feeds)[0] * (POSITIONS < 11)[..., None]
+    assert_close(runner.run(g.feeds), [expected], CLOSE)
+    assert runner.padding().computed_positions == 12
+
+
+def test_a_constant_bias_is_not_examined():
+    g = Attentions()
+    y = g.attend(g.sequence(), [g.const(g.rng.normal(size=(LENGTH, LENGTH)))])
+    assert g.check(g.slice(y, (0, 0, 0), (1, 1, 8))).state == "none"
+
+
+def test_a_constant_causal_mask_spares_the_positions_after_the_one_that_is_read():
+    g = Attentions()
+    y = g.attend(g.sequence(), [g.causal_mask()])
+    y = g.op("GATHER", [y, g.input([6], "int32")], (1, 1, 8), axis=1)
+    assert g.check(y).computed_positions == 8
+
+
+@pytest.mark.parametrize(("layers", "state"), [(4, "skipped"), (5, "blocked")])
+def test_large_masks_that_differ_by_layer_are_not_all_stored(layers, state):
+    g = Attentions(length=1024)
+    x, mask = g.sequence(), g.padding_mask(right_padded(9, length=1024), "mask")
+    for _ in range(layers):
+        x = g.attend(x, [g.const(g.rng.normal(size=(1024, 1))), mask])
+    assert runner_for(g.build(g.slice(x, (0, 0, 0), (1, 1, 8)))).padding().state == state
 
 
 def test_an_input_that_is_not_the_mask_changes_nothing():
