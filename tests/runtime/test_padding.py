@@ -109,13 +109,13 @@ def test_batches_of_unlike_lengths(mask, form):
     assert check_exact(Encoder(mask, "mean", batch=3, **form), real) == 16
 
 
-def test_the_first_input_may_serve_the_whole_batch():
+def test_the_input_that_is_read_first_may_serve_the_whole_batch():
     encoder, real = Encoder(batch=2), right_padded(3, 14)
     g = encoder.g
-    scales = g.input(np.full((1, 32), 2))
-    g.inputs.insert(0, g.inputs.pop())
+    scales = g.op("TANH", [g.input(np.full((1, 32), 2))])
+    g.operators.insert(0, g.operators.pop())
     content = g.build(g.op("MUL", [encoder.states, scales]))
-    inputs = [scales.data, *encoder.inputs(real)]
+    inputs = [*encoder.inputs(real), g.feeds[-1]]
     expected = whole(content, inputs)[0] * real[..., None]
     assert_close(runner_for(content, skip_padding="mask").run(inputs), [expected], CLOSE)
 
