@@ -1,4 +1,4 @@
-"""Text and chat with a .litertlm or a .task. It needs the packages of the extra `text`."""
+"""Text and chat with a .litertlm or a .task. It needs the packages of the extra `text`.
 
 chat = keel.text.Chat(keel.Generator(keel.Model("model.litertlm")))
 print(chat.reply("What is a keel?"))
