@@ -220,7 +220,14 @@ def test_a_figure_that_cannot_be_true_is_left_out(report, run_keel, tmp_path):
 def test_a_profile_as_windows_saves_it(keel_json, save):
     text = RELEASED.read_text().replace("\n", "\r\n")
     for encoded in (text.encode("utf-8-sig"), b"\xff\xfe" + text.encode("utf-16-le")):
-        assert keel_json("report", save("p.json", encoded)) == keel_json("report", RELEASED)
+        saved = save("p.json", encoded)
+        assert keel_json("report", saved) == keel_json("report", RELEASED)
+        assert keel_json("diff", saved, saved) == keel_json("diff", RELEASED, RELEASED)
+
+
+def test_whole_numbers_may_have_a_point(run_keel, save):
+    saved = save("p.json", json.dumps(json.loads(RELEASED.read_text(), parse_int=float)))
+    assert run_keel("report", saved).stdout == run_keel("report", RELEASED).stdout
 
 
 @pytest.mark.parametrize(
@@ -228,9 +235,10 @@ def test_a_profile_as_windows_saves_it(keel_json, save):
     [
         (["version"], 2, "version 2"),
         (["format"], "keel-evaluation", "not a keel-profile"),
+        (["threads"], 1.5, "threads: the JSON has 1.5 where a whole number belongs"),
         (["threads"], 0, "threads: 0 is not between 1 and"),
         (["steps", 1, "ms"], -1, "steps[1]: ms: -1 is not between"),
-        (["steps", 1, "ms"], None, "steps[1]: ms: nan"),
+        (["steps", 1, "ms"], None, "steps[1]: ms: it is null"),
         (["steps", 2, "inputs"], [4], "steps[2]: inputs[0]: the JSON has a value of type number"),
         (["steps", 0, "operators", 0, "index"], 9, "operator 9 has not been listed"),
         (["operators", 1, "index"], 0, "operator 0 is listed twice"),
@@ -256,12 +264,14 @@ def test_other_files_are_refused(run_keel, save, layers, tmp_path):
         sparse.truncate(257 << 20)
     for file, words in [
         (layers(), "it is a model"),
+        (RELEASED.with_name("decoder.litertlm"), "it is a model"),
         (save("cut.json", RELEASED.read_text()[:999]), "not valid JSON"),
         (save("empty.json", ""), "not valid JSON"),
         (tmp_path / "huge.json", "larger than 256 MiB"),
         (tmp_path / "absent.json", "absent.json"),
     ]:
         assert words in run_keel("report", file, status=2).stderr
+        assert words in run_keel("diff", RELEASED, file, status=2).stderr
 
 
 def test_every_text_of_a_profile_stays_text(of_an_app, run_keel, save, hostile_names, tmp_path):

@@ -60,12 +60,7 @@ bool MatrixEntry::covers(const keel_tensor_info& tensor) const {
 }
 
 CompatibilityMatrix parse_matrix(std::string_view text) {
-  Json document;
-  try {
-    document = Json::parse(text);
-  } catch (const Error&) {
-    reject("not valid JSON");
-  }
+  const Json document = Json::parse(text);
   const JsonView root = document.view();
   if (const std::string version = optional_text(root, "schema_version");
       !version.empty() && !(version + ".").starts_with("1.")) {

@@ -43,12 +43,7 @@ CocoId id_of(JsonView object, std::string_view key) {
     const std::optional<int64_t> number = parse_integer(text);
     return number && std::to_string(*number) == text ? CocoId(*number) : CocoId(text);
   }
-  return about(key, [&]() -> CocoId {
-    const double number = value.number();
-    const bool is_small = std::abs(number) < kLargestNumber;
-    return is_small && number == std::floor(number) ? static_cast<int64_t>(number)
-                                                    : value.integer();
-  });
+  return about(key, [&] { return value.integer(); });
 }
 
 int size_of(JsonView image, std::string_view key) {
@@ -152,6 +147,7 @@ class CocoReader {
   void read_category(JsonView item) {
     CocoCategory& category = file_.categories[category_position(id_of(item, "id"))];
     if (!category.name.empty()) reject("a second category has the id {}", to_text(category.id));
+    if (!item.has("name")) reject("it has no name");
     category.name = trimmed(to_text(id_of(item, "name")));
     if (category.name.empty()) reject("its name is empty");
   }

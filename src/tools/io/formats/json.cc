@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "src/tools/common/failure.h"
+#include "src/tools/common/text.h"
 
 namespace keel::tools {
 namespace {
@@ -13,6 +14,45 @@ using Document = nlohmann::ordered_json;
 
 void expect(bool holds, std::string_view wanted, const Document& value) {
   if (!holds) reject("the JSON has a value of type {} where {} belongs", value.type_name(), wanted);
+}
+
+// An object that grows copies its members by recursion, and compares each key with all before it.
+void require_plain_structure(std::string_view text) {
+  constexpr size_t kMostDepth = 16;
+  constexpr size_t kMostMembers = 256;
+  std::vector<size_t> members;  // Of each list or object that is open.
+  bool is_in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char each = text[i];
+    if (each == '"') {
+      is_in_string = !is_in_string;
+    } else if (is_in_string) {
+      i += each == '\\' ? 1 : 0;
+    } else if (each == '[' || each == '{') {
+      members.push_back(0);
+      if (members.size() > kMostDepth) reject("the JSON nests deeper than {} levels", kMostDepth);
+    } else if (!members.empty() && (each == ']' || each == '}')) {
+      members.pop_back();
+    } else if (!members.empty() && each == ':' && ++members.back() > kMostMembers) {
+      reject("an object of the JSON has more than {} members", kMostMembers);
+    }
+  }
+}
+
+// Windows PowerShell's `>` saves a program's output so. The JSON that Keel writes is all ASCII.
+std::string ascii_of_utf16(std::string_view units) {
+  std::string text;
+  for (size_t i = 0; i + 1 < units.size(); i += 2) {
+    if (units[i + 1] != 0 || (units[i] & 0x80) != 0) reject("it is in UTF-16; save it as UTF-8");
+    text += units[i];
+  }
+  return text;
+}
+
+// Without the library's own code in brackets. The message may quote a token of any length.
+[[noreturn]] void reject_syntax(const Document::exception& error) {
+  const std::string_view message = error.what();
+  reject("not valid JSON: {}", shortened(printable(message.substr(message.find(' ') + 1)), 300));
 }
 
 std::string dump_with(const Document& value, int indent) {
@@ -61,6 +101,11 @@ bool JsonView::boolean() const {
 }
 
 int64_t JsonView::integer() const {
+  if (value_->is_number_float()) {  // Libraries that have only doubles write 7 back as 7.0.
+    const double number = value_->get<double>();
+    if (number == std::floor(number) && std::abs(number) < 0x1p53) return std::llround(number);
+    reject("the JSON has {} where a whole number belongs", number);
+  }
   expect(value_->is_number_integer(), "a whole number", *value_);
   return value_->get<int64_t>();
 }
@@ -97,11 +142,13 @@ Json Json::array() {
 }
 
 Json Json::parse(std::string_view text) {
+  if (text.starts_with("\xff\xfe")) return parse(ascii_of_utf16(text.substr(2)));
+  require_plain_structure(text);
   Json result;
   try {
     *result.value_ = Document::parse(text);
   } catch (const Document::exception& error) {
-    reject("not valid JSON: {}", error.what());
+    reject_syntax(error);
   }
   return result;
 }
@@ -137,7 +184,7 @@ std::vector<std::string> visit_json_lists(
   try {
     std::ignore = Document::parse(text, keep);
   } catch (const Document::exception& error) {
-    reject("not valid JSON: {}", error.what());
+    reject_syntax(error);
   }
   return keys;
 }
@@ -146,7 +193,8 @@ void expect_format(JsonView document, std::string_view format, int64_t version) 
   if (!document.has("format") || document["format"].text() != format) {
     reject("not a {} file", format);
   }
-  if (const int64_t found = document["version"].integer(); found != version) {
+  if (const int64_t found = about("version", [&] { return document["version"].integer(); });
+      found != version) {
     reject("version {} of the {} format; this Keel reads version {}", found, format, version);
   }
 }

@@ -54,7 +54,7 @@ class Json {
   Json(Integer value) : Json(static_cast<int64_t>(value)) {}
   template <typename Value>
   Json(const std::optional<Value>& value) : Json(value ? Json(*value) : Json()) {}
-  explicit Json(JsonView value);  // A copy. It recurses, so the value must not be deeply nested.
+  explicit Json(JsonView value);  // A copy.
   Json(Json&&) noexcept;
   Json& operator=(Json&&) noexcept;
   ~Json();
@@ -67,6 +67,7 @@ class Json {
     for (const auto& each : range) result.push(convert(each));
     return result;
   }
+  // Rejects a document past the limits of nesting and members that docs/limits.md states.
   static Json parse(std::string_view text);
 
   Json& set(std::string_view key, Json value);

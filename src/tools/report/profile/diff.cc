@@ -5,7 +5,6 @@
 
 #include "src/tools/common/failure.h"
 #include "src/tools/common/names.h"
-#include "src/tools/io/files.h"
 #include "src/tools/report/profile/saved.h"
 
 namespace keel::tools {
@@ -76,7 +75,7 @@ SavedProfile read_profile(JsonView document) {
 }
 
 SavedProfile load_profile(const std::string& path) {
-  const std::string text = read_file(path);
+  const std::string text = read_profile_file(path);
   return about(path, [&] { return read_profile(Json::parse(text).view()); });
 }
 

@@ -1,6 +1,7 @@
 #include "src/tools/report/profile/saved.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <unordered_map>
 #include <utility>
@@ -16,40 +17,7 @@ namespace keel::tools {
 namespace {
 
 constexpr size_t kMostBytes = size_t{256} << 20;
-constexpr size_t kMostDepth = 16;
-constexpr size_t kMostMembers = 256;
 constexpr int64_t kLargestNumber = int64_t{1} << 62;
-
-// The document is copied by recursion, and each member of an object is compared with all before it.
-void require_plain_structure(std::string_view text) {
-  std::vector<size_t> members;  // Of each list or object that is open.
-  bool is_in_string = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char each = text[i];
-    if (each == '"') {
-      is_in_string = !is_in_string;
-    } else if (is_in_string) {
-      i += each == '\\' ? 1 : 0;
-    } else if (each == '[' || each == '{') {
-      members.push_back(0);
-      if (members.size() > kMostDepth) reject("the JSON nests deeper than {} levels", kMostDepth);
-    } else if (!members.empty() && (each == ']' || each == '}')) {
-      members.pop_back();
-    } else if (!members.empty() && each == ':' && ++members.back() > kMostMembers) {
-      reject("an object of the JSON has more than {} members", kMostMembers);
-    }
-  }
-}
-
-// Windows PowerShell's `>` saves a program's output so. A profile is all ASCII.
-std::string ascii_of_utf16(std::string_view units) {
-  std::string text;
-  for (size_t i = 0; i + 1 < units.size(); i += 2) {
-    if (units[i + 1] != 0 || (units[i] & 0x80) != 0) reject("it is in UTF-16; save it as UTF-8");
-    text += units[i];
-  }
-  return text;
-}
 
 // An object of the document. A complaint about a member names it.
 class Fields {
@@ -89,7 +57,10 @@ class Fields {
     return read(key, [&](JsonView value) { return within(value.integer(), least, most); });
   }
   double number(std::string_view key, double least = 0, double most = kLargestNumber) const {
-    return read(key, [&](JsonView value) { return within(value.number(), least, most); });
+    return read(key, [&](JsonView value) {
+      if (std::isnan(value.number())) reject("it is null, where a number belongs");
+      return within(value.number(), least, most);
+    });
   }
   std::optional<double> number_if_present(std::string_view key) const {
     return has(key) ? std::optional(number(key)) : std::nullopt;
@@ -319,10 +290,6 @@ class ProfileReader {
 }  // namespace
 
 ProfileReport parse_profile(std::string_view text) {
-  if (text.starts_with("\xff\xfe")) return parse_profile(ascii_of_utf16(text.substr(2)));
-  if (text.size() >= 8 && text.substr(4, 4) == "TFL3")
-    reject("it is a model and no saved profile; 'keel profile' takes a model");
-  require_plain_structure(text);
   auto document = std::make_shared<const Json>(Json::parse(text));
   expect_format(document->view(), kProfileFormat, kProfileVersion);
   ProfileReport report = ProfileReader().read(Fields(document->view()));
@@ -330,14 +297,21 @@ ProfileReport parse_profile(std::string_view text) {
   return report;
 }
 
-ProfileReport load_profile_report(const std::string& path, size_t scope_depth) {
+std::string read_profile_file(const std::string& path) {
   std::string text;
   FileStream(path, "rb").read(text, kMostBytes + 1);
-  ProfileReport report = about(path, [&] {
-    if (text.size() > kMostBytes)
-      reject("it is larger than {}, the most for a saved profile", format_bytes(kMostBytes));
-    return parse_profile(text);
-  });
+  if (text.starts_with("LITERTLM") || (text.size() >= 8 && text.compare(4, 4, "TFL3") == 0))
+    reject("{}: it is a model and no saved profile; 'keel profile' takes a model", path);
+  if (text.size() > kMostBytes) {
+    reject("{}: it is larger than {}, the most for a saved profile", path,
+           format_bytes(kMostBytes));
+  }
+  return text;
+}
+
+ProfileReport load_profile_report(const std::string& path, size_t scope_depth) {
+  ProfileReport report =
+      about(path, [text = read_profile_file(path)] { return parse_profile(text); });
   add_groups(report, scope_depth);
   add_findings(report, std::nullopt);
   return report;

@@ -15,6 +15,9 @@ inline constexpr int64_t kProfileVersion = 1;
 // Every field that an output shows is checked.
 ProfileReport parse_profile(std::string_view text);
 
+// Rejects a model, and a file past the limit.
+std::string read_profile_file(const std::string& path);
+
 // The whole report of a file. A `scope_depth` of zero chooses one.
 ProfileReport load_profile_report(const std::string& path, size_t scope_depth);
 
