@@ -204,10 +204,20 @@ Runner Division::make_runner(size_t part, RunnerOptions options) const {
   return Runner(runnable_, options);
 }
 
-keel_id Division::origin(keel_id op) const {
-  if (!is_sliced()) return op;
-  const Slice& slice = parts_[op.subgraph].slice;
-  return {slice.subgraph, slice.operators[op.index]};
+std::string Division::describe_numbering(size_t part) const {
+  if (!is_sliced()) return "";
+  const Slice& slice = parts_[part].slice;
+  std::string text = "numbers from 0 these operators of the file's subgraph " +
+                     std::to_string(slice.subgraph) + ":";
+  for (size_t first = 0, last = 0; first < slice.operators.size(); first = ++last) {
+    while (last + 1 < slice.operators.size() &&
+           slice.operators[last + 1] == slice.operators[last] + 1) {
+      ++last;
+    }
+    text += " " + std::to_string(slice.operators[first]);
+    if (last != first) text += "-" + std::to_string(slice.operators[last]);
+  }
+  return text;
 }
 
 }  // namespace keel::delegate

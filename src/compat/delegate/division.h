@@ -34,14 +34,17 @@ class Division {
                      std::span<const Shared> known);
 
   const Model& file() const { return file_; }
+  // That of the runners: the file, or its slices.
+  const Model& runnable() const { return runnable_; }
   const std::vector<Part>& parts() const { return parts_; }
   // Variables and tables behind handles, whose shapes a run of any signature may change.
   bool has_resources() const { return has_resources_; }
 
   // `options` needs no signature.
   Runner make_runner(size_t part, RunnerOptions options) const;
-  // The file's operator that one of the runner's stands for.
-  keel_id origin(keel_id op) const;
+  // What a reader needs in order to find in the file an operator that the part's runner names.
+  // Empty if both number them alike.
+  std::string describe_numbering(size_t part) const;
   bool is_sliced() const { return sliced_file_.has_value(); }
 
  private:

@@ -185,19 +185,8 @@ size_t Kernel::readable_bytes(const TfLiteContext& context, const TfLiteTensor& 
 }
 
 std::string Kernel::describe_numbering() const {
-  if (!session_->division().is_sliced()) return "";
-  const Slice& slice = session_->division().parts()[part_].slice;
-  std::string text = " [that numbers from 0 these operators of the file's subgraph " +
-                     std::to_string(slice.subgraph) + ":";
-  for (size_t first = 0, last = 0; first < slice.operators.size(); first = ++last) {
-    while (last + 1 < slice.operators.size() &&
-           slice.operators[last + 1] == slice.operators[last] + 1) {
-      ++last;
-    }
-    text += " " + std::to_string(slice.operators[first]);
-    if (last != first) text += "-" + std::to_string(slice.operators[last]);
-  }
-  return text + "]";
+  const std::string numbering = session_->division().describe_numbering(part_);
+  return numbering.empty() ? "" : " [that " + numbering + "]";
 }
 
 }  // namespace keel::delegate

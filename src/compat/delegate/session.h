@@ -1,20 +1,19 @@
 #pragma once
 
-#include <memory>
-#include <optional>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "keel/keel.hpp"
+#include "keel/recording.hpp"
 #include "src/compat/delegate/division.h"
-#include "src/compat/delegate/profile.h"
 
 namespace keel::delegate {
 
-// What the parts of one interpreter share: threads, a workspace, resources and a profile.
+// What the parts of one interpreter share: threads, a workspace, and resources.
 class Session {
  public:
-  // With a `profile_path`, it saves a profile there when it is destroyed.
+  // With a `profile_path`, it saves the profile of each part that ran when it is destroyed.
   Session(Division::Shared division, int32_t threads, std::string profile_path);
   ~Session();
   Session(const Session&) = delete;
@@ -25,10 +24,12 @@ class Session {
   void run(size_t part);
 
  private:
+  void record(size_t part);
+
   Division::Shared division_;
   std::vector<Runner> runners_;
   std::string profile_path_;
-  std::optional<ProfileTotals> profile_;
+  std::map<size_t, Recording> recordings_;  // By part.
 };
 
 }  // namespace keel::delegate

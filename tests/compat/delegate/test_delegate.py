@@ -112,7 +112,7 @@ def test_corpus(host, hosted_model, tmp_path):
         return
     assert hosted_model.fault(run(runner, hosted_model.inputs())) is None
     del runner
-    assert "host" not in {fate for _, fate in fates(profile)}
+    assert "numbers from 0" not in json.loads(profile.read_text())["model"]  # It is not divided.
 
 
 def with_a_host_operator(path):
@@ -350,17 +350,17 @@ def two_layers(weights_are_after_the_flatbuffer=False):
 
 
 @pytest.mark.parametrize("is_outside", [False, True])
-def test_every_part_has_its_weights_as_constants(host, tmp_path, is_outside):
+def test_every_part_has_its_weights_as_constants(host, run_keel, tmp_path, is_outside):
     model, inputs, expected = two_layers(is_outside)
     runner = host(model, profile_path=tmp_path / "profile.json")
     np.testing.assert_allclose(run(runner, inputs)[0], expected, atol=1e-3)
     del runner
-    assert fates(tmp_path / "profile.json")[1:] == [
-        ("DEQUANTIZE", "folded"),
-        ("FULLY_CONNECTED", "run"),
-        ("HostCopy", "host"),
-        ("FULLY_CONNECTED", "run"),
-    ]
+    for name in ("profile.json", "profile.2.json"):
+        assert fates(tmp_path / name)[-2:] == [("DEQUANTIZE", "folded"), ("FULLY_CONNECTED", "run")]
+    assert run_keel("report", tmp_path / "profile.2.json").stdout.startswith(
+        "Node 2 of 2 of Keel's delegate, which numbers from 0 these operators of the file's "
+        "subgraph 0: 1 4\n"
+    )
 
 
 def test_block_scales_reach_a_part(host):
@@ -400,23 +400,19 @@ def test_the_profile(load, run_keel, tmp_path):
     g = Graph()
     y = g.tensor(X.shape, name=b'"\x1b\xff')
     g.op("TANH", [g.input(X)], outputs=[y])
-    path, saved = tmp_path / "model.tflite", tmp_path / "profile.json"
+    path, saved = tmp_path / "model.tflite", tmp_path / "caf\u00e9.json"
     path.write_bytes(g.build(y))
     runner = interpreter(path, load(model_path=path, profile_path=saved), num_threads=2)
     runner.allocate_tensors()
     for _ in range(3):
         runner.invoke()
     del runner
-    ours = json.loads(saved.read_text())
-    assert (ours["format"], ours["version"]) == ("keel-delegate-profile", 1)
-    assert (ours["runs"], ours["threads"]) == (3, 2)
-    (step,), (op,) = ours["steps"], ours["operators"]
-    assert step["operators"] == [{"subgraph": 0, "index": 0, "type": "TANH", "name": '"\x1b?'}]
-    assert 0 < op["ms"] == step["ms"] <= ours["total_ms"]
-    programs = json.loads(run_keel("profile", path, "--json", "--runs", 1).stdout)
-    assert ours.keys() <= programs.keys()
-    assert step.keys() <= programs["steps"][0].keys()
-    assert op.keys() <= programs["operators"][0].keys()
+    report = json.loads(run_keel("report", saved, "--json").stdout)
+    assert (report["runs"], report["threads"]) == (3, 2)
+    (step,), (op,) = report["steps"], report["operators"]
+    assert (op["type"], op["name"]) == ("TANH", '"\x1b\ufffd')
+    assert 0 < op["ms"] == step["ms"] <= report["total_ms"]
+    assert sorted(tmp_path.iterdir()) == [saved, path]
 
 
 def test_a_profile_that_cannot_be_saved_fails_at_the_start(host, tmp_path):
