@@ -99,3 +99,10 @@ def test_white_is_the_second_of_two_classes(keel_json, run_keel, save, tmp_path)
     Image.fromarray(np.uint8([[1] * 4, [255] * 4, [0] * 4, [0] * 4])).save(tmp_path / "truth/a.png")
     assert "both 1 and 255" in run_keel(*command, status=2).stderr
     assert [c["count"] for c in keel_json(*command, "--ignore-value", 255)["classes"]] == [8, 4]
+
+
+def test_a_class_without_a_label_shows_its_number_once(run_keel, task_set):
+    data = task_set("segmentation")
+    printed = run_keel("run", data.model, "-i", data.data / "images/00.npz").stdout
+    table = [line.split() for line in printed.split("pixels\n")[1].splitlines()]
+    assert table[0] == ["share", "pixels", "class"] and {len(row) for row in table} == {3}

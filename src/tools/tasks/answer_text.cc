@@ -14,6 +14,12 @@ namespace {
 std::string pixels(double value) { return fmt::format("{:.0f}", value); }
 std::string score_text(double score) { return fmt::format("{:.2f}", score); }
 
+// Without names, the label would only repeat the class's number.
+const char* label_heading(const Labels& labels) { return labels.has_names() ? "label" : ""; }
+std::string label_text(size_t label, const Labels& labels) {
+  return labels.has_names() ? labels.name(label) : "";
+}
+
 std::string keypoints_text(const Detection& object, size_t number, size_t rows) {
   const Skeleton skeleton = skeleton_of(object.keypoints.size());
   TextTable table({">score", ">x", ">y", "keypoint"});
@@ -27,12 +33,13 @@ std::string keypoints_text(const Detection& object, size_t number, size_t rows) 
 
 std::string objects_text(const Answer& answer, const Labels& labels, size_t rows) {
   if (answer.objects.empty()) return "\nNo object was found; see --min-score\n";
-  TextTable table({">score", ">left", ">top", ">width", ">height", ">class", "label"});
+  TextTable table(
+      {">score", ">left", ">top", ">width", ">height", ">class", label_heading(labels)});
   std::string keypoints;
   for (size_t i = 0; i < std::min(answer.objects.size(), rows); ++i) {
     const auto& [label, score, box, points] = answer.objects[i];
     table.add({score_text(score), pixels(box.x), pixels(box.y), pixels(box.width),
-               pixels(box.height), std::to_string(label), labels.name(label)});
+               pixels(box.height), std::to_string(label), label_text(label, labels)});
     keypoints += keypoints_text(answer.objects[i], i + 1, rows);
   }
   return table.render(fmt::format("{} in the picture of {} x {} pixels",
@@ -42,12 +49,12 @@ std::string objects_text(const Answer& answer, const Labels& labels, size_t rows
 }
 
 std::string mask_text(const Answer& answer, const Labels& labels, size_t rows) {
-  TextTable table({">share", ">pixels", ">class", "label"});
+  TextTable table({">share", ">pixels", ">class", label_heading(labels)});
   auto areas = class_areas(answer.mask);
   areas.resize(std::min(areas.size(), rows));
   for (const auto& [label, count] : areas) {
     table.add({format_percent(static_cast<double>(count) / answer.mask.classes.size()),
-               std::to_string(count), std::to_string(label), labels.name(label)});
+               std::to_string(count), std::to_string(label), label_text(label, labels)});
   }
   return table.render(
       fmt::format("Classes in the picture of {} x {} pixels", answer.width, answer.height));
@@ -65,11 +72,11 @@ std::string tokens_text(const Answer& answer, const Labels& labels, size_t rows)
     }
     return table.render("Entities in " + tokens);
   }
-  TextTable table({">position", ">score", ">class", "label"});
+  TextTable table({">position", ">score", ">class", label_heading(labels)});
   for (size_t i = 0; i < std::min(answer.tokens.size(), rows); ++i) {
     const auto& [position, label, score] = answer.tokens[i];
-    table.add(
-        {std::to_string(position), score_text(score), std::to_string(label), labels.name(label)});
+    table.add({std::to_string(position), score_text(score), std::to_string(label),
+               label_text(label, labels)});
   }
   return table.render("Classes of " + tokens);
 }
