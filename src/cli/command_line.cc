@@ -12,6 +12,7 @@ namespace keel::cli {
 namespace {
 
 constexpr const char* kFooter = R"(Run 'keel COMMAND --help' for a command's options and examples.
+The Python package adds 'chat' and 'perplexity', as in 'python -m keel chat --help'.
 
 Exit status:
   0  success
@@ -80,6 +81,9 @@ Invocation parse_command_line(const std::vector<Command>& commands, int argc, ch
     program.exit(request);
     return {};
   } catch (const CLI::ParseError& error) {
+    const std::string_view word = argv[1];
+    if (word == "chat" || word == "perplexity")
+      reject("'{0}' needs Keel's Python package; run 'python -m keel {0}'", word);
     reject("{}; see --help", error.what());
   }
   for (const Command& command : commands) {

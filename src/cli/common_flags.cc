@@ -75,7 +75,7 @@ MediaOptions media_options(const Arguments& arguments) {
 OptionGroup runner_flags() {
   return {"Running",
           {{"--signature", "KEY", "The signature to run (default: subgraph 0)"},
-           {"--section", "NAME", "Which model of a .litertlm or .task; `keel inspect` lists them"},
+           kSectionOption,
            {"--threads", "N", "Threads for one run (default: big cores, up to four; eval: 1)"},
            {"--kernels", "KIND",
             "auto: the fastest for each operator (default)\n"

@@ -13,6 +13,8 @@ inline constexpr Option kShapeOption{"--shape", "[NAME=]1,2,3", "Resize an input
 
 // --signature, --threads, --kernels and the like. Reading them also takes MODEL.
 OptionGroup runner_flags();
+inline constexpr Option kSectionOption{
+    "--section", "NAME", "Which model of a .litertlm or .task; `keel inspect` lists them"};
 SessionOptions session_options(const Arguments& arguments);
 // Those of them that can change a result.
 inline constexpr std::array kResultFlags = {"--section",         "--signature",   "--kernels",

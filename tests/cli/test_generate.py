@@ -62,3 +62,15 @@ def test_a_saved_conversation_goes_on(generate):
 )
 def test_wrong_usage(generate, flags, tokens, message):
     assert message in generate(*flags, tokens=tokens, status=2)
+
+
+def test_a_damaged_conversation_is_named(generate, tmp_path):
+    saved = tmp_path / "talk"
+    generate("--max-tokens", 2, "--save", saved)
+    saved.write_bytes(saved.read_bytes()[:-1])
+    said = generate("--restore", saved, status=2)
+    assert "talk: the saved conversation is truncated or damaged" in said
+
+
+def test_the_program_says_where_the_commands_for_text_are(run_keel):
+    assert "python -m keel chat" in run_keel("chat", "model.litertlm", status=2).stderr

@@ -32,6 +32,7 @@ Command check_command() {
           {{"Options",
             {kModelArgument,
              {"--matrix", "FILE", "A compatibility matrix, as published at " KEEL_MATRIX_SOURCE},
+             kSectionOption,
              kJsonOption}}},
           check_model};
 }

@@ -45,6 +45,7 @@ Command probe_command() {
           "writes no timing.json (default: 2)"},
          {"--retries", "N", "Further attempts after a crash, a timeout or a lack of memory"},
          {"--signature", "KEY", "The signature that the command runs (default: subgraph 0)"},
+         kSectionOption,
          {"--threads", "N", "Threads for the CPU (default: big cores, up to four)"},
          kJsonOption}},
        input_flags(),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/platform/process.h"
+#include "src/tools/common/failure.h"
 #include "src/tools/common/stopwatch.h"
 #include "src/tools/common/text.h"
 #include "src/tools/io/files.h"
@@ -28,7 +29,10 @@ Generation generate(const GenerationRequest& request, Observer& observer) {
   const Stopwatch stopwatch;
   std::vector<keel_override> overrides;
   Generator generator(open_model(request.session), runner_options(request.session, overrides));
-  if (request.restore_path) generator.restore(read_file(*request.restore_path));
+  if (request.restore_path) {
+    const std::string saved = read_file(*request.restore_path);
+    about(*request.restore_path, [&] { generator.restore(saved); });
+  }
   generator.append(request.prompt);
   generator.prepare();
 

@@ -58,6 +58,12 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 
 constexpr size_t kMostBundledBytes = size_t{64} << 20;
 
+// It follows the model's own bytes, which may be a section of a container.
+Zip bundle_of(const Session& session) {
+  const keel_string content = session.model().info().content;
+  return Zip::in_memory({content.data, content.size});
+}
+
 // Numbered, so that no name is taken for a number, a title or a table.
 std::vector<std::string> lines_of_yolo_names(std::string_view description) {
   std::vector<std::string> lines;
@@ -174,7 +180,7 @@ size_t scores_output(const Session& session, const LabelOptions& options) {
 std::vector<std::string> bundled_labels(const Session& session, const std::string& file) {
   if (file.empty()) return {};
   try {
-    return lines_of(Zip(session.path()).read(file, kMostBundledBytes));
+    return lines_of(bundle_of(session).read(file, kMostBundledBytes));
   } catch (const Error& error) {
     session.observer().note_once(
         fmt::format("the labels in the model are ignored: {}", error.what()));
@@ -210,8 +216,7 @@ Labels load_open_labels(const Session& session, const LabelOptions& options, boo
 }
 
 std::string bundled_yolo_description(const Session& session) {
-  if (!is_regular_file(session.path())) return {};
-  Zip bundle(session.path());
+  Zip bundle = bundle_of(session);
   for (const char* name : {"metadata.json", "temp_meta.txt"}) {
     if (!bundle.has(name)) continue;
     try {

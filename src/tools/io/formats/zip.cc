@@ -2,12 +2,61 @@
 
 #include <minizip/unzip.h>
 
+#include <new>
+
 #include "src/tools/common/failure.h"
 #include "src/tools/common/text.h"
 
 namespace keel::tools {
+namespace {
 
-Zip::Zip(const std::string& path) : archive_(unzOpen64(path.c_str()), unzClose) {
+struct MemoryFile {
+  std::string_view bytes;
+  uint64_t position = 0;
+};
+
+MemoryFile& file_of(void* stream) { return *static_cast<MemoryFile*>(stream); }
+
+// minizip hands the "path" to the function that opens it, so a MemoryFile can stand there.
+zlib_filefunc64_def memory_functions() {
+  zlib_filefunc64_def functions{};
+  functions.zopen64_file = [](void*, const void* path, int) -> void* {
+    return new (std::nothrow) MemoryFile(*static_cast<const MemoryFile*>(path));
+  };
+  functions.zread_file = [](void*, void* stream, void* target, uLong size) {
+    auto& [bytes, position] = file_of(stream);
+    const size_t count = bytes.copy(static_cast<char*>(target), size, position);
+    position += count;
+    return static_cast<uLong>(count);
+  };
+  functions.ztell64_file = [](void*, void* stream) -> ZPOS64_T { return file_of(stream).position; };
+  functions.zseek64_file = [](void*, void* stream, ZPOS64_T offset, int origin) -> long {
+    auto& [bytes, position] = file_of(stream);
+    if (origin == ZLIB_FILEFUNC_SEEK_CUR) offset += position;
+    if (origin == ZLIB_FILEFUNC_SEEK_END) offset += bytes.size();
+    if (offset > bytes.size()) return -1;
+    position = offset;
+    return 0;
+  };
+  functions.zclose_file = [](void*, void* stream) {
+    delete &file_of(stream);
+    return 0;
+  };
+  functions.zerror_file = [](void*, void*) { return 0; };
+  return functions;
+}
+
+}  // namespace
+
+Zip::Zip(const std::string& path) : Zip(unzOpen64(path.c_str())) {}
+
+Zip Zip::in_memory(std::string_view bytes) {
+  const MemoryFile file{bytes};
+  zlib_filefunc64_def functions = memory_functions();
+  return Zip(unzOpen2_64(&file, &functions));
+}
+
+Zip::Zip(void* archive) : archive_(archive, unzClose) {
   if (!archive_) return;
   for (int status = unzGoToFirstFile(archive_.get()); status == UNZ_OK;
        status = unzGoToNextFile(archive_.get())) {

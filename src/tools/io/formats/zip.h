@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace keel::tools {
@@ -13,6 +14,8 @@ class Zip {
  public:
   // A file that is no archive has no members.
   explicit Zip(const std::string& path);
+  // The bytes must outlive it.
+  static Zip in_memory(std::string_view bytes);
 
   const std::vector<std::string>& members() const { return members_; }
   bool has(const std::string& member) const { return places_.contains(member); }
@@ -25,6 +28,9 @@ class Zip {
     uint64_t offset;
     uint64_t number;
   };
+
+  // Takes over a handle of minizip's, which may be null.
+  explicit Zip(void* archive);
 
   std::unique_ptr<void, int (*)(void*)> archive_;
   std::vector<std::string> members_;
