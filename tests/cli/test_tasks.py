@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support import task_sets, workbench
+from support import containers, task_sets, workbench
 from support.builder import Graph
 
 GREY = (90, 90, 90)
@@ -275,3 +275,15 @@ def test_a_real_segmenter_and_pose_model_find_the_astronaut(keel_json, corpus, s
     (pose,) = keel_json("run", corpus["movenet_int8"].path, "-i", photo)["detections"]
     nose = pose["keypoints"][0]
     assert nose["name"] == "nose" and np.hypot(nose["x"] - 224, nose["y"] - 122) < 20
+
+
+def test_a_model_in_a_container_has_its_own_labels(keel_json, command):
+    description = '{"task": "classify", "names": {"0": "cat", "1": "dog"}}'
+    words = command(("metadata.json", description), scores=np.array([[0.1, 0.9]]))
+    model = words[1].read_bytes()
+    for packed in (
+        containers.task({"inner.tflite": model}),
+        containers.litertlm([(containers.MODEL, None, model)]) + bytes(1 << 17),
+    ):
+        words[1].write_bytes(packed)
+        assert [each["label"] for each in keel_json(*words)["classes"]] == ["dog", "cat"]

@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -180,6 +181,8 @@ def test_the_program_lists_and_chooses_sections(run_keel, tmp_path):
     assert f"{DECODER} (shown)" in run_keel("inspect", tmp_path / "pair").stdout
     run_keel("run", *chosen, "--input", tmp_path / "x.npy", "--output-dir", tmp_path)
     np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), 3 * X)
+    matrix = Path(__file__).parents[1] / "data/formats/matrix-1.json"
+    assert "1 operator" in run_keel("check", *chosen, "--matrix", matrix).stdout
 
 
 def save_apart(folder, group, factor=2, **fields):

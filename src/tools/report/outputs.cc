@@ -118,8 +118,7 @@ std::string to_text(const OutputReport& output) {
   for (size_t row = 0; row < output.top.size(); ++row) {
     if (output.top.size() > 1) text += fmt::format("  row {}\n", row);
     for (const auto& [index, label, score] : output.top[row]) {
-      text += fmt::format("  {:8.4f}  {:>5}{}\n", score, index,
-                          label == std::to_string(index) ? "" : "  " + printable(label));
+      text += fmt::format("  {:8.4f}  {:>5}  {}\n", score, index, printable(label));
     }
   }
   if (!output.top.empty()) return text;
