@@ -1,5 +1,7 @@
 """Label files give the same names however they were saved."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -47,6 +49,14 @@ def lines(form, start=0, end="\n"):
         "index,mid,display_name\n" + lines('{i},/m/0{i},"{name}"'),
         "\ufeffMy labels;\r\n;\r\nid;name\r\n" + lines("{i};{name}", end="\r\n"),
         "id,name\n" + lines('"{i}","{name}"'),
+        "Index,Label,Display Name\n" + lines('{i},{i},"{name}"'),
+        json.dumps(NAMES),
+        json.dumps(dict(enumerate(NAMES, 1)), indent=2, ensure_ascii=False),
+        json.dumps({i: [name] for i, name in enumerate(NAMES)}, indent=1),
+        json.dumps({"model_type": "bert", "id2label": dict(enumerate(NAMES)), "label2id": {}}),
+        repr(dict(enumerate(NAMES))).replace("', ", "',\n "),
+        "# Classes\n" + lines("item {{\n  id: {i}\n  name: '{name}'\n}}", start=1),
+        lines('item{{name:"/m/0" id:{i} display_name:"{name}" keypoints {{id: 9 label: "}}"}} }}'),
         "".join(reversed(lines("{i},{name}").splitlines(keepends=True))),
     ],
 )
@@ -57,6 +67,12 @@ def test_forms(names_from, content):
 def test_names_that_begin_with_numbers(names_from):
     signs = ["20 km/h", "30 km/h", "50 km/h"]
     assert names_from("\n".join(signs), classes=3) == signs
+
+
+def test_names_may_be_punctuation(names_from):
+    for names in (["[PAD]", "a", "[MASK]"], ["{", "a", "}"]):
+        assert names_from("\n".join(names), classes=3) == names
+    assert names_from(json.dumps([",", '"', ":"]), classes=3) == [",", '"', ":"]
 
 
 def test_numbers_may_leave_gaps(names_from):
@@ -77,6 +93,10 @@ def test_1000_labels_for_1001_classes(names_from, form):
         ("", "no label"),
         ("a\nb\n", "2 labels for 5 classes"),
         ("0 a\n0 b\n1 c\n", "number 0 has two labels"),
+        ('{"a": 0, "b": 1}', "'a' is no class number"),
+        ('{"0": {"name": "a"}}', "item 0 is a map"),
+        ("item { id: 1 name: 'a' }\nitem { id: 2 }", "item 2: it needs an id and a name"),
+        ("item { id: 1 name: 'a", "item 1: it is not closed"),
         ("0 a\n9 b\n", "up to number 9"),
         (lines("{name}").encode("utf-16"), "UTF-16"),
         ("caf\u00e9".encode("latin-1"), "not UTF-8"),

@@ -72,15 +72,27 @@ std::optional<Numbered> read_numbered(std::span<const std::string> lines, size_t
   return names;
 }
 
+// The header's size if it has none. Beside a name, a "label" is the number.
+size_t name_column(const std::vector<std::string>& header) {
+  const auto letters_of = [](const std::string& heading) {
+    std::string letters = lower_case(heading);
+    std::erase_if(letters, [](char each) { return each == ' ' || each == '_' || each == '-'; });
+    return letters;
+  };
+  for (const char* heading : {"displayname", "name", "classname", "labelname", "label"}) {
+    const auto found = std::ranges::find(header, heading, letters_of);
+    if (found != header.end()) return found - header.begin();
+  }
+  return header.size();
+}
+
 // Cuts a table of three or more columns down to its names, with their numbers if those come first.
 void keep_name_column(std::vector<std::string>& rows) {
   for (size_t title = 0; title < std::min(kMostTitleLines, rows.size()); ++title) {
     for (const char separator : {'\t', ';', ','}) {
-      const std::vector<std::string> header = csv_fields(lower_case(rows[title]), separator);
-      constexpr std::string_view kHeadings[] = {"display_name", "name", "label"};
-      const auto heading = std::ranges::find_first_of(header, kHeadings);
-      if (header.size() < 3 || heading == header.end()) continue;
-      const size_t column = heading - header.begin();
+      const std::vector<std::string> header = csv_fields(rows[title], separator);
+      const size_t column = name_column(header);
+      if (header.size() < 3 || column == header.size()) continue;
       rows.erase(rows.begin(), rows.begin() + title + 1);
       for (std::string& row : rows) {
         std::vector<std::string> fields = csv_fields(row, separator);

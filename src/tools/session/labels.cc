@@ -14,6 +14,7 @@
 #include "src/tools/io/files.h"
 #include "src/tools/io/formats/zip.h"
 #include "src/tools/session/label_file.h"
+#include "src/tools/session/label_map.h"
 #include "src/tools/session/metadata.h"
 #include "src/tools/session/yolo_description.h"
 
@@ -64,19 +65,12 @@ Zip bundle_of(const Session& session) {
   return Zip::in_memory({content.data, content.size});
 }
 
-// Numbered, so that no name is taken for a number, a title or a table.
-std::vector<std::string> lines_of_yolo_names(std::string_view description) {
-  std::vector<std::string> lines;
-  for (const std::string& name : yolo_values(description, "names")) {
-    lines.push_back(fmt::format("{} {}", lines.size(), name.empty() ? "?" : name));
-  }
-  return lines;
-}
-
 std::vector<std::string> lines_of_file(const LabelOptions& options) {
   const std::string extension = extension_of(*options.file);
-  return extension == ".yaml" || extension == ".yml" ? lines_of_yolo_names(options.content)
-                                                     : lines_of(options.content);
+  if (extension == ".yaml" || extension == ".yml") return lines_of_yolo_names(options.content);
+  if (auto lines = lines_of_label_map(options.content)) return std::move(*lines);
+  if (extension == ".json") reject("it is no whole list of names, and no names by number");
+  return lines_of(options.content);
 }
 
 // Makes labels of the options' file, or else of the model's `bundled` one.

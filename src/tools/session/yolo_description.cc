@@ -89,6 +89,18 @@ class ValueReader {
     return text;
   }
 
+  // ["n01440764", "tench"], as Keras lists ImageNet's classes, is "n01440764 tench".
+  std::string read_words() {
+    std::vector<std::string> words;
+    do {
+      skip_blanks();
+      words.push_back(read_scalar(",]\r\n"));
+      skip_blanks();
+    } while (take(","));
+    if (!take("]")) reject("the list is not closed after {}", counted(words.size(), "item"));
+    return join(words, " ");
+  }
+
   // "cat", or "7: cat", whose number may be in quotes.
   void read_item(std::string_view ends) {
     const std::string_view start = rest_;
@@ -103,7 +115,8 @@ class ValueReader {
       reject("the number {} is outside the limit of {} classes", *number, kMostClasses);
     }
     values_.resize(std::max<size_t>(values_.size(), *number + 1));
-    values_[*number] = read_scalar(ends);
+    if (rest_.starts_with('{')) reject("item {} is a map, and no name", *number);
+    values_[*number] = take("[") ? read_words() : read_scalar(ends);
     expect_utf8(values_[*number]);
   }
 
@@ -111,6 +124,7 @@ class ValueReader {
     for (skip_blanks(); !take("]") && !take("}"); skip_blanks()) {
       read_item(",]}\r\n");
       skip_blanks();
+      if (rest_.starts_with(':')) reject("'{}' is no class number", shortened(values_.back(), 30));
       if (!take(",") && !rest_.starts_with(']') && !rest_.starts_with('}')) {
         reject("the list is not closed after {}", counted(values_.size(), "item"));
       }
@@ -144,5 +158,7 @@ std::vector<std::string> yolo_values(std::string_view description, std::string_v
   }
   return {};
 }
+
+std::vector<std::string> literal_values(std::string_view text) { return ValueReader(text).read(); }
 
 }  // namespace keel::tools

@@ -11,5 +11,7 @@ namespace keel::tools {
 // What any of the three has under `key`: one value, a list, or values by number with gaps left
 // empty. Nothing if the key is missing.
 std::vector<std::string> yolo_values(std::string_view description, std::string_view key);
+// The same for text that is only such a value.
+std::vector<std::string> literal_values(std::string_view text);
 
 }  // namespace keel::tools
