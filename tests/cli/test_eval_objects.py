@@ -225,6 +225,33 @@ def test_yolo_folders_as_people_save_them(keel_json, bench, save, names, lines, 
 
 
 @pytest.mark.parametrize(
+    ("file", "places", "split"),
+    [
+        ("set/data.yaml", "path: /elsewhere\nval: images/val  # 1 image", "set/{}/val"),
+        ("set/data.yaml", "train: ../train/images\nval: ../valid/images", "set/valid/{}"),
+        ("configs/a.yml", "path: ../set\nval: ['images\\\\val']", "set/{}/val"),
+    ],
+)
+def test_a_data_yaml_leads_to_its_pictures(keel_json, bench, save, file, places, split):
+    save(split.format("images") + "/a.jpg", (bench / "cat.jpg").read_bytes())
+    save(split.format("labels") + "/a.txt", "0 .2 .2 .2 .2\n2 0.5 0.5 0.5 0.41\n")
+    results = keel_json(*DETECTOR, save(file, f"{places}\n{NAMES['data.yaml']}"))
+    precisions = {each["label"]: each["ap"] for each in results["classes"]}
+    assert precisions == pytest.approx({"bee": 1, "cat": 0.7})
+
+
+def test_annotations_that_are_not_used_are_named(run_keel, bench, save):
+    for text, words in [("val: gone", "gone, is no folder"), ("nc: 3", "'val' is not one folder")]:
+        assert words in run_keel(*DETECTOR, save("a.yaml", text), status=2).stderr
+    for name, words in [("a.xml", "Pascal VOC"), ("_annotations.coco.json", "give that file")]:
+        save("set/valid/a.jpg", (bench / "cat.jpg").read_bytes())
+        save(f"set/valid/{name}", "")
+        assert words in run_keel(*DETECTOR, "set").stderr
+    save("dataset/images/new.jpg", (bench / "cat.jpg").read_bytes())
+    assert "new.txt, have no objects" in run_keel(*DETECTOR, "dataset").stderr
+
+
+@pytest.mark.parametrize(
     ("lines", "words"),
     [
         ("2 0,5 0,5 0,5 0,4", "0.txt: line 1: '0,5' is no number; write decimals with a point"),

@@ -93,7 +93,8 @@ Command eval_command() {
         {kModelArgument,
          {"DATA", nullptr,
           "A folder with a folder for each class, a list of FILE,LABEL,\n"
-          "COCO annotations, or a folder with images/ and labels/ or masks/"},
+          "COCO annotations, YOLO's data.yaml,\n"
+          "or a folder with images/ and labels/ or masks/"},
          {"--images", "DIR", "The pictures that DATA annotates (default: looked for beside it)"},
          {"--references", "DIR", "Expected outputs, as .npy or .npz files named like the inputs"},
          {"--keypoint-sigmas", "S,...",

@@ -101,6 +101,32 @@ void visit_masks(const PairedFolders& folders, Observer& observer, const SampleV
   observer.note_once(fmt::format("pictures without a mask, such as {}, are left out", *unpaired));
 }
 
+// Otherwise the user would learn only that there is nothing to score against.
+void note_unread_annotations(const std::string& folder, Observer& observer) {
+  visit_files(folder, "", observer, [&](const std::string& name) {
+    const bool is_xml = extension_of(name) == ".xml";
+    if (!is_xml && extension_of(name) != ".json" && !is_yaml_file(name)) return true;
+    observer.note_once(fmt::format(
+        "{} is not read; {}", join_paths(folder, name),
+        is_xml ? "convert Pascal VOC's annotations to COCO's or YOLO's"
+               : "to score against COCO annotations or a data.yaml, give that file as the data"));
+    return false;
+  });
+}
+
+Dataset open_yolo_description(const DataContext& context) {
+  const DataOptions& options = context.options;
+  if (!finds_objects(context.task)) {
+    reject("{} is for boxes and keypoints, but the model's task is {}; see --task", options.path,
+           task_name(context.task));
+  }
+  const std::string pictures =
+      options.images.empty() ? validation_folder(options.path) : options.images;
+  context.observer.note_once(fmt::format("the pictures are those of {}", pictures));
+  const auto pair = find_pair({pictures}, kLabelFolders);
+  return open_yolo_folders(pair.value_or(PairedFolders{pictures, pictures}), context, options.path);
+}
+
 Dataset open_folder(const DataContext& context) {
   const DataOptions& options = context.options;
   Observer& observer = context.observer;
@@ -111,6 +137,7 @@ Dataset open_folder(const DataContext& context) {
     pair = find_pair(options, kLabelFolders);
     if (!pair && has_labels_beside_pictures(options.path, observer))
       pair = {options.path, options.path};
+    if (!pair) note_unread_annotations(options.path, observer);
   }
   if (pair && is_folder(join_paths(pair->pictures, "train"))) {
     observer.note_once(fmt::format("all of {} is used, and so 'train' too", pair->pictures));
@@ -139,7 +166,7 @@ bool is_coco_file(const std::string& path) {
 }
 
 std::optional<Task> task_of_data(const DataOptions& options) {
-  if (is_coco_file(options.path)) return Task::kDetection;
+  if (is_coco_file(options.path) || is_yaml_file(options.path)) return Task::kDetection;
   const auto pair = is_folder(options.path) ? evident_pair(options, kMaskFolders) : std::nullopt;
   if (!pair) return std::nullopt;
   Observer silent;
@@ -152,10 +179,7 @@ Dataset open_dataset(const DataContext& context) {
   if (!images.empty() && !is_folder(images)) reject("--images: {} is no folder", images);
   if (is_folder(path)) return open_folder(context);
   if (is_coco_file(path)) return open_coco(context);
-  if (extension_of(path) == ".yaml" || extension_of(path) == ".yml") {
-    reject("{} only describes a data set; give the folder of its pictures, such as images/val",
-           path);
-  }
+  if (is_yaml_file(path)) return open_yolo_description(context);
   if (!images.empty()) reject("--images is for COCO annotations, label folders and masks");
   return {[context](const SampleVisitor& visit) {
     visit_list(context.options.path, context.task, context.labels, visit);

@@ -26,7 +26,12 @@ struct PairedFolders {
   std::string annotations;
 };
 
-Dataset open_yolo_folders(const PairedFolders& folders, const DataContext& context);
+// Without a `names_file`, one is looked for near the labels.
+Dataset open_yolo_folders(const PairedFolders& folders, const DataContext& context,
+                          const std::string& names_file = {});
+bool is_yaml_file(std::string_view path);
+// The folder that a data.yaml gives as `val`.
+std::string validation_folder(const std::string& path);
 // The objects of one label file, with the classes' numbers as it has them.
 std::vector<Annotation> parse_yolo_labels(std::string_view text, size_t keypoint_count);
 

@@ -88,19 +88,21 @@ struct ClassNames {
   std::vector<std::string> names;
 };
 
+std::optional<ClassNames> read_names(const std::string& path, Observer& observer) {
+  const std::string text = read_file(path);
+  std::vector<std::string> names = about(path, [&] {
+    return is_yaml_file(path) ? yolo_values(text, "names")
+                              : parse_open_labels(lines_of(text), {}, false, observer);
+  });
+  if (names.empty()) return std::nullopt;
+  return ClassNames{path, std::move(names)};
+}
+
 std::optional<ClassNames> names_in(const std::string& folder, Observer& observer) {
   for (const std::string& name : list_folder(folder).files) {
-    const std::string path = join_paths(folder, name);
-    const std::string extension = extension_of(name);
-    const bool is_yaml = extension == ".yaml" || extension == ".yml";
-    if (name.starts_with('.') || !(is_yaml || extension == ".names" || name == "classes.txt"))
-      continue;
-    const std::string text = read_file(path);
-    ClassNames found{path, about(path, [&] {
-                       return is_yaml ? yolo_values(text, "names")
-                                      : parse_open_labels(lines_of(text), {}, false, observer);
-                     })};
-    if (!found.names.empty()) return found;
+    if (name.starts_with('.')) continue;
+    if (!is_yaml_file(name) && extension_of(name) != ".names" && name != "classes.txt") continue;
+    if (auto found = read_names(join_paths(folder, name), observer)) return found;
   }
   return std::nullopt;
 }
@@ -117,11 +119,13 @@ std::optional<ClassNames> find_names(std::string folder, bool is_beside_pictures
 
 class YoloFolders {
  public:
-  YoloFolders(PairedFolders folders, const DataContext& context)
+  YoloFolders(PairedFolders folders, const DataContext& context, const std::string& names_file)
       : folders_(std::move(folders)), context_(context) {
     if (!context.labels.has_names()) return;
-    names_ = find_names(folders_.annotations, folders_.annotations == folders_.pictures,
-                        context.observer);
+    names_ = !names_file.empty()
+                 ? read_names(names_file, context.observer)
+                 : find_names(folders_.annotations, folders_.annotations == folders_.pictures,
+                              context.observer);
     context.observer.note_once(
         names_ ? fmt::format("the labels' class numbers are named by {}", names_->file)
                : "there is no data.yaml or classes.txt, so the labels' class numbers are taken for "
@@ -160,6 +164,9 @@ class YoloFolders {
     if (is_whole && !has_any && !missing.empty()) {
       reject("no picture of {} has a label file, such as {}", folders_.pictures, missing);
     }
+    if (missing.empty()) return;
+    context_.observer.note_once(
+        fmt::format("pictures without a label file, such as {}, have no objects", missing));
   }
 
  private:
@@ -196,9 +203,35 @@ std::vector<Annotation> parse_yolo_labels(std::string_view text, size_t keypoint
   return objects;
 }
 
-Dataset open_yolo_folders(const PairedFolders& folders, const DataContext& context) {
-  const YoloFolders dataset(folders, context);
+Dataset open_yolo_folders(const PairedFolders& folders, const DataContext& context,
+                          const std::string& names_file) {
+  const YoloFolders dataset(folders, context, names_file);
   return {dataset, dataset.categories()};
+}
+
+bool is_yaml_file(std::string_view path) {
+  return extension_of(path) == ".yaml" || extension_of(path) == ".yml";
+}
+
+std::string validation_folder(const std::string& path) {
+  const std::string text = read_file(path);
+  return about(path, [&] {
+    const std::vector<std::string> given = yolo_values(text, "val");
+    if (given.size() != 1 || given[0].empty())
+      reject("its 'val' is not one folder; give the folder of the pictures, such as images/val");
+    std::string name = given[0];
+    std::ranges::replace(name, '\\', '/');
+    const std::string beside = folder_of(path);
+    const std::vector<std::string> root = yolo_values(text, "path");
+    // `path` is often that of another machine, and Roboflow writes "../" for no step up.
+    for (const std::string& folder :
+         {join_paths(join_paths(beside, root.size() == 1 ? root[0] : ""),
+                     name.starts_with("../") && root.empty() ? name.substr(3) : name),
+          join_paths(beside, name)}) {
+      if (is_folder(folder)) return folder;
+    }
+    reject("its 'val', {}, is no folder here; give the folder of the pictures", name);
+  });
 }
 
 }  // namespace keel::tools
