@@ -75,6 +75,11 @@ def test_masks_as_people_save_them(keel_json, task_set, tmp_path, form):
             "the value 7, but the model's classes go from 0 to 2",
         ),
         ("0.png", Image.new("L", (6, 12)), "its mask has 6 x 12"),
+        (
+            "0.png",
+            Image.fromarray(np.uint8(np.eye(12)[..., None] * [0, 0, 0, 255])),
+            "transparency",
+        ),
         ("0.jpg", Image.new("L", (12, 12)), "it is a JPEG"),
         ("other.png", Image.new("L", (12, 12)), "no picture of dataset/images has a mask"),
     ],
@@ -85,6 +90,16 @@ def test_the_cause_of_a_refusal_is_named(run_keel, tmp_path, name, picture, word
     assert words in run_keel("eval", "segmenter.tflite", "dataset", cwd=tmp_path, status=2).stderr
 
 
+def test_a_palette_of_greys_is_pointed_out(run_keel, tmp_path):
+    file = workbench.furnish(tmp_path) / "dataset/masks/0.png"
+    for greys, is_ambiguous in [([0, 1, 0], False), ([0, 2], True), ([255, 0], True)]:
+        picture = Image.fromarray(np.eye(12, dtype=np.uint8)).convert("P")
+        picture.putpalette(np.repeat(greys, 3).tolist())
+        picture.save(file)
+        said = run_keel("eval", "segmenter.tflite", "dataset", cwd=tmp_path).stderr
+        assert ("palette of greys" in said) == is_ambiguous
+
+
 def test_white_is_the_second_of_two_classes(keel_json, run_keel, save, tmp_path):
     is_top = np.broadcast_to(np.arange(4)[:, np.newaxis] < 1, (4, 4))
     scores = np.float32([np.stack([~is_top, is_top], -1)])
@@ -93,7 +108,7 @@ def test_white_is_the_second_of_two_classes(keel_json, run_keel, save, tmp_path)
     np.savez(tmp_path / "photos/a.npz", picture=task_sets.PICTURE, scores=scores)
     model = save("m.tflite", task_sets.echo_model(scores=scores))
     command = ["eval", model, tmp_path / "truth", "--images", tmp_path / "photos"]
-    for mask in (is_top, np.uint8(is_top), np.uint8(is_top) * 255):
+    for mask in (is_top, np.uint8(is_top), np.uint8(is_top) * 255, np.uint16(is_top) * 65535):
         Image.fromarray(mask).save(tmp_path / "truth/a.png")
         assert [(c["count"], c["iou"]) for c in keel_json(*command)["classes"]] == [(12, 1), (4, 1)]
     Image.fromarray(np.uint8([[1] * 4, [255] * 4, [0] * 4, [0] * 4])).save(tmp_path / "truth/a.png")

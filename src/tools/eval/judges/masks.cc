@@ -33,8 +33,15 @@ ClassMap mask_of_array(std::string_view bytes) {
   return mask;
 }
 
-ClassMap mask_of_picture(std::string_view bytes) {
+ClassMap mask_of_picture(std::string_view bytes, bool is_white_a_class, Observer& observer) {
   Image picture = decode_mask(bytes);
+  if (has_ambiguous_palette(bytes)) {
+    observer.note_once(
+        "a mask has a palette of greys, whose positions are taken for the classes; if the greys "
+        "are the classes, save it without a palette");
+  }
+  // The white of 16 bits would otherwise be ClassMap::kNone.
+  if (is_white_a_class) std::ranges::replace(picture.samples, UINT16_MAX, uint16_t{kWhite});
   return {picture.width, picture.height, std::move(picture.samples)};
 }
 
@@ -72,7 +79,9 @@ ClassMap read_mask(const std::string& path, const Labels& labels, std::optional<
                    Observer& observer) {
   const std::string bytes = read_file(path);
   return about(path, [&] {
-    ClassMap mask = is_npy(bytes) ? mask_of_array(bytes) : mask_of_picture(bytes);
+    ClassMap mask = is_npy(bytes)
+                        ? mask_of_array(bytes)
+                        : mask_of_picture(bytes, !ignored_value && labels.size() == 2, observer);
     interpret_values(mask, labels.size(), ignored_value, observer);
     return mask;
   });

@@ -33,6 +33,8 @@ Image decode_image(std::string_view bytes, int channels);
 
 // One channel with the numbers that a PNG or a grey BMP stores: for a palette, its positions.
 Image decode_mask(std::string_view bytes);
+// True for a PNG whose palette has only greys, and others than their positions.
+bool has_ambiguous_palette(std::string_view bytes);
 
 enum class ImageFormat { kPng, kJpeg, kBmp };
 
