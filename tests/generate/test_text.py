@@ -112,6 +112,12 @@ def test_a_template_stays_in_its_sandbox(template, error, message):
         chat_with(chat_file(template=template)).reply("hi", max_tokens=1)
 
 
+def test_a_template_has_what_transformers_adds_to_jinja():
+    source = "{%- generation %}{{ messages | tojson(separators=(',', ':'), sort_keys=true) }}"
+    chat = chat_with(template=source + "{% endgeneration -%} .", system="<")
+    assert chat.tokenizer.decode(chat.prompt()) == '<s>[{"content":"<","role":"system"}].'
+
+
 @pytest.mark.parametrize("kind", [containers.SENTENCEPIECE, containers.TOKENIZER_JSON])
 def test_a_damaged_tokenizer(kind):
     with pytest.raises(keel.InvalidModelError, match="tokenizer is damaged"):

@@ -13,11 +13,13 @@ import keel
 from keel.text import Chat, perplexity
 
 _FAILURE, _WRONG_USAGE, _BAD_MODEL = 1, 2, 3
+# With line separators and changes of writing direction, but not tabs and line feeds.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def _printable(text: str) -> str:
     """Spells out control characters, so that a terminal shows them and does not obey."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda m: f"\\x{ord(m[0]):02x}", text)
+    return _CONTROL.sub(lambda m: m[0].encode("unicode_escape").decode(), text)
 
 
 def _complain(error: Exception) -> None:

@@ -1,6 +1,7 @@
 """Chat templates. They come with the model, so they run in Jinja's sandbox, within a budget."""
 
 import json
+import re
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
@@ -21,9 +22,16 @@ def _refuse(message: str) -> NoReturn:
     raise _RefusalError(message)
 
 
-def _to_json(value: object, indent: int | None = None, ensure_ascii: bool = False) -> str:
+def _to_json(
+    value: object, indent: int | None = None, *, ensure_ascii: bool = False, **options: Any
+) -> str:  # noqa: ANN401
     """Jinja's own filter escapes for HTML, which models were not trained on."""
-    return json.dumps(value, indent=indent, ensure_ascii=ensure_ascii)
+    return json.dumps(value, indent=indent, ensure_ascii=ensure_ascii, **options)
+
+
+def _without_training_marks(source: str) -> str:
+    """Transformers' tag `generation` marks the model's own text, and renders as its content."""
+    return re.sub(r"(\{%[-+]?\s*)(end)?generation(?=\s*[-+]?%\})", r"\1\2with", source)
 
 
 def _bounded_operation(_context: object, operator: str, left: Any, right: Any) -> Any:  # noqa: ANN401
@@ -53,7 +61,7 @@ class ChatTemplate:
         )
         self._range_items = 0
         try:
-            self._template = environment.from_string(source)
+            self._template = environment.from_string(_without_training_marks(source))
         except Exception as error:
             raise InvalidModelError(f"the model's chat template is damaged: {error}") from None
 
