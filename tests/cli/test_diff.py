@@ -63,6 +63,6 @@ def test_other_files_are_refused(run_keel, saved, save):
         (saved("odd.json", {}, steps=3), "a list belongs"),
         (save("other.json", "[]"), "not a keel-profile"),
         (save("cut.json", '{"format": '), "not valid JSON"),
-        (save("deep.json", "[" * 100_000 + "]" * 100_000), "not a keel-profile"),
+        (save("deep.json", "[" * 100_000 + "]" * 100_000), "deeper than 16 levels"),
     ]:
         assert words in run_keel("diff", saved("good.json", {}), file, status=2).stderr

@@ -190,7 +190,7 @@ def test_masks_of_each_layout_are_drawn(keel_json, command, tmp_path, output, fl
 def test_a_box_is_drawn_where_it_is(run_keel, command, tmp_path, name):
     head = padded(CANDIDATES[:1], 84).transpose(0, 2, 1)
     done = run_keel(*command(head=head), "--draw", tmp_path / name)
-    assert done.stdout.splitlines()[-1].split() == ["0.90", "150", "50", "100", "100", "1", "1"]
+    assert done.stdout.splitlines()[-1].split() == ["0.90", "150", "50", "100", "100", "1"]
     is_drawn = (abs(np.asarray(Image.open(tmp_path / name), int) - GREY) > 40).any(-1)
     assert is_drawn[100, [150, 249]].all() and is_drawn[[50, 149], 200].all()
     assert not is_drawn[60:140, 160:240].any() and not is_drawn[:, :140].any()

@@ -129,7 +129,7 @@ def test_what_is_missing_is_named(monkeypatch):
         Tokenizer(keel.Model(TALKER.graph().build()))
     model = keel.Model(chat_file())
     monkeypatch.setitem(sys.modules, "tokenizers", None)
-    with pytest.raises(keel.UnsupportedError, match=r"tokenizers: pip install .*\[text\]"):
+    with pytest.raises(keel.UnsupportedError, match="pip install tokenizers"):
         Tokenizer(model)
 
 
@@ -170,7 +170,7 @@ def test_the_command_chats(run_package):
     first, second = (_printable(chat.reply(said, max_tokens=8)) for said in ("one", "two"))
     done = run_package("chat", "m.litertlm", "--max-tokens", "8", typed="one\ntwo\n/reset\none\n")
     assert done.stdout == f"{first}\n{second}\n{first}\n"
-    assert _printable("\x1b[2J\x9b\r\n\té") == "\\x1b[2J\\x9b\\x0d\n\té"
+    assert _printable("\x1b[2J\x9b\r\u202e\n\té") == "\\x1b[2J\\x9b\\r\\u202e\n\té"
     assert "cache is full" in run_package("chat", "m.litertlm", typed="x" * 200, status=2).stderr
 
 

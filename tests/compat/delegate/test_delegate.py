@@ -355,8 +355,9 @@ def test_every_part_has_its_weights_as_constants(host, run_keel, tmp_path, is_ou
     runner = host(model, profile_path=tmp_path / "profile.json")
     np.testing.assert_allclose(run(runner, inputs)[0], expected, atol=1e-3)
     del runner
-    for name in ("profile.json", "profile.2.json"):
-        assert fates(tmp_path / name)[-2:] == [("DEQUANTIZE", "folded"), ("FULLY_CONNECTED", "run")]
+    folded, product = ("DEQUANTIZE", "folded"), ("FULLY_CONNECTED", "run")
+    assert fates(tmp_path / "profile.json") == [folded, ("DEQUANTIZE", "removed"), product]
+    assert fates(tmp_path / "profile.2.json") == [folded, product]
     assert run_keel("report", tmp_path / "profile.2.json").stdout.startswith(
         "Node 2 of 2 of Keel's delegate, which numbers from 0 these operators of the file's "
         "subgraph 0: 1 4\n"

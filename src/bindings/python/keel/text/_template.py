@@ -23,8 +23,12 @@ def _refuse(message: str) -> NoReturn:
 
 
 def _to_json(
-    value: object, indent: int | None = None, *, ensure_ascii: bool = False, **options: Any
-) -> str:  # noqa: ANN401
+    value: object,
+    indent: int | None = None,
+    *,
+    ensure_ascii: bool = False,
+    **options: Any,  # noqa: ANN401
+) -> str:
     """Jinja's own filter escapes for HTML, which models were not trained on."""
     return json.dumps(value, indent=indent, ensure_ascii=ensure_ascii, **options)
 
