@@ -223,11 +223,11 @@ std::string validation_folder(const std::string& path) {
     std::ranges::replace(name, '\\', '/');
     const std::string beside = folder_of(path);
     const std::vector<std::string> root = yolo_values(text, "path");
+    const std::string stated = join_paths(beside, root.size() == 1 ? root[0] : "");
     // `path` is often that of another machine, and Roboflow writes "../" for no step up.
+    const std::string within = name.starts_with("../") ? name.substr(3) : name;
     for (const std::string& folder :
-         {join_paths(join_paths(beside, root.size() == 1 ? root[0] : ""),
-                     name.starts_with("../") && root.empty() ? name.substr(3) : name),
-          join_paths(beside, name)}) {
+         {join_paths(stated, name), join_paths(beside, name), join_paths(beside, within)}) {
       if (is_folder(folder)) return folder;
     }
     reject("its 'val', {}, is no folder here; give the folder of the pictures", name);
