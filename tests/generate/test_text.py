@@ -112,6 +112,12 @@ def test_a_template_stays_in_its_sandbox(template, error, message):
         chat_with(chat_file(template=template)).reply("hi", max_tokens=1)
 
 
+def test_a_template_has_what_transformers_adds_to_jinja():
+    source = "{%- generation %}{{ messages | tojson(separators=(',', ':'), sort_keys=true) }}"
+    chat = chat_with(template=source + "{% endgeneration -%} .", system="<")
+    assert chat.tokenizer.decode(chat.prompt()) == '<s>[{"content":"<","role":"system"}].'
+
+
 @pytest.mark.parametrize("kind", [containers.SENTENCEPIECE, containers.TOKENIZER_JSON])
 def test_a_damaged_tokenizer(kind):
     with pytest.raises(keel.InvalidModelError, match="tokenizer is damaged"):
@@ -164,7 +170,7 @@ def test_the_command_chats(run_package):
     first, second = (_printable(chat.reply(said, max_tokens=8)) for said in ("one", "two"))
     done = run_package("chat", "m.litertlm", "--max-tokens", "8", typed="one\ntwo\n/reset\none\n")
     assert done.stdout == f"{first}\n{second}\n{first}\n"
-    assert _printable("\x1b[2J\x9b\r\n\té") == "\\x1b[2J\\x9b\\x0d\n\té"
+    assert _printable("\x1b[2J\x9b\r\u202e\n\té") == "\\x1b[2J\\x9b\\r\\u202e\n\té"
     assert "cache is full" in run_package("chat", "m.litertlm", typed="x" * 200, status=2).stderr
 
 

@@ -14,6 +14,7 @@
 #include "src/tools/io/files.h"
 #include "src/tools/io/formats/zip.h"
 #include "src/tools/session/label_file.h"
+#include "src/tools/session/label_map.h"
 #include "src/tools/session/metadata.h"
 #include "src/tools/session/yolo_description.h"
 
@@ -58,19 +59,18 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 
 constexpr size_t kMostBundledBytes = size_t{64} << 20;
 
-// Numbered, so that no name is taken for a number, a title or a table.
-std::vector<std::string> lines_of_yolo_names(std::string_view description) {
-  std::vector<std::string> lines;
-  for (const std::string& name : yolo_values(description, "names")) {
-    lines.push_back(fmt::format("{} {}", lines.size(), name.empty() ? "?" : name));
-  }
-  return lines;
+// It follows the model's own bytes, which may be a section of a container.
+Zip bundle_of(const Session& session) {
+  const keel_string content = session.model().info().content;
+  return Zip::in_memory({content.data, content.size});
 }
 
 std::vector<std::string> lines_of_file(const LabelOptions& options) {
   const std::string extension = extension_of(*options.file);
-  return extension == ".yaml" || extension == ".yml" ? lines_of_yolo_names(options.content)
-                                                     : lines_of(options.content);
+  if (extension == ".yaml" || extension == ".yml") return lines_of_yolo_names(options.content);
+  if (auto lines = lines_of_label_map(options.content)) return std::move(*lines);
+  if (extension == ".json") reject("it is no whole list of names, and no names by number");
+  return lines_of(options.content);
 }
 
 // Makes labels of the options' file, or else of the model's `bundled` one.
@@ -174,7 +174,7 @@ size_t scores_output(const Session& session, const LabelOptions& options) {
 std::vector<std::string> bundled_labels(const Session& session, const std::string& file) {
   if (file.empty()) return {};
   try {
-    return lines_of(Zip(session.path()).read(file, kMostBundledBytes));
+    return lines_of(bundle_of(session).read(file, kMostBundledBytes));
   } catch (const Error& error) {
     session.observer().note_once(
         fmt::format("the labels in the model are ignored: {}", error.what()));
@@ -210,8 +210,7 @@ Labels load_open_labels(const Session& session, const LabelOptions& options, boo
 }
 
 std::string bundled_yolo_description(const Session& session) {
-  if (!is_regular_file(session.path())) return {};
-  Zip bundle(session.path());
+  Zip bundle = bundle_of(session);
   for (const char* name : {"metadata.json", "temp_meta.txt"}) {
     if (!bundle.has(name)) continue;
     try {
