@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/platform/file.h"
 #include "keel/keel.hpp"
 #include "src/api/handles.h"
 #include "subgraph_builder/ops/matmul.h"
@@ -79,9 +80,7 @@ Graph two_products(const ModelDescription& description,
 class ModelWithoutFlatbuffer : public testing::Test {
  protected:
   void SetUp() override {
-    std::string pattern = testing::TempDir() + "keel_sources_XXXXXX";
-    ASSERT_NE(mkdtemp(pattern.data()), nullptr);
-    folder_ = pattern;
+    folder_ = platform::make_temporary_folder("keel-sources-").value();
     const std::vector<float> ones(kSize * kSize, 1);
     std::ofstream(folder_ / "weights", std::ios::binary)
         .write(reinterpret_cast<const char*>(ones.data()), kSize * kSize * sizeof(float));

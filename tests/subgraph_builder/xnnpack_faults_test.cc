@@ -118,6 +118,15 @@ class Subgraph {
   size_t output_ = 0;
 };
 
+// An empty value counts as none.
+void set_variable(const char* name, const std::string& value) {
+#ifdef _WIN32
+  _putenv_s(name, value.c_str());
+#else
+  value.empty() ? unsetenv(name) : setenv(name, value.c_str(), 1);
+#endif
+}
+
 // Faults of the x86 vector kernels.
 class XnnpackFaultOnX86 : public testing::Test {
  protected:
@@ -127,22 +136,22 @@ class XnnpackFaultOnX86 : public testing::Test {
   }
   void TearDown() override {
     if (std::getenv(kChild) == nullptr) return;
-    unsetenv(kChild);
-    limit_ ? setenv(kLimit, limit_->c_str(), 1) : unsetenv(kLimit);
+    set_variable(kChild, "");
+    set_variable(kLimit, limit_);
   }
 
   // XNNPACK picks its kernels once, so a death test gives it a new process to do that in.
   void limit_death_tests_to(const char* instruction_set) {
     if (const char* before = std::getenv(kLimit)) limit_ = before;
-    setenv(kChild, "1", 1);
-    setenv(kLimit, instruction_set, 1);
+    set_variable(kChild, "1");
+    set_variable(kLimit, instruction_set);
     GTEST_FLAG_SET(death_test_style, "threadsafe");
   }
 
  private:
   static constexpr const char* kLimit = "KEEL_INSTRUCTION_SET";
   static constexpr const char* kChild = "KEEL_TEST_HAS_LOWERED_THE_LIMIT";
-  std::optional<std::string> limit_;
+  std::string limit_;
 };
 
 // Enough for whole vectors.

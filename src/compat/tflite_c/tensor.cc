@@ -101,12 +101,13 @@ void Tensor::allocate() {
   if (data.data != nullptr) return;
   if (bytes > kMostBits / CHAR_BIT) throw std::bad_alloc();
   const size_t capacity = (bytes + KEEL_BUFFER_PADDING + kAlignment - 1) / kAlignment * kAlignment;
-  if (posix_memalign(&data.data, kAlignment, capacity) != 0) throw std::bad_alloc();
+  data.data = operator new(capacity, std::align_val_t{kAlignment});
   std::memset(data.data, 0, capacity);
 }
 
 void Tensor::release_data() {
-  if (allocation_type != kTfLiteMmapRo && allocation_type != kTfLiteCustom) std::free(data.data);
+  if (allocation_type != kTfLiteMmapRo && allocation_type != kTfLiteCustom)
+    operator delete(data.data, std::align_val_t{kAlignment});
   data.data = nullptr;
 }
 
