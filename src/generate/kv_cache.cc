@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "base/arithmetic.h"
-#include "base/platform/memory.h"
 
 namespace keel::core {
 namespace {
@@ -31,14 +30,11 @@ TensorRows rows_of(const StateTensor& tensor) {
 
 }  // namespace
 
-void KvCache::Free::operator()(std::byte* memory) const { platform::free_pages(memory, bytes); }
-
 KvCache::KvCache(std::span<const StateTensor> tensors) : tensors_(tensors) {
   size_t total = 0;
   for (const StateTensor& tensor : tensors) total += room_for(tensor);
-  memory_ = {platform::allocate_sparse_pages(total), Free{total}};
-  if (!memory_) fail(KEEL_OUT_OF_MEMORY, "cannot reserve ", total, " bytes for the KV cache");
-  std::byte* next = memory_.get();
+  memory_ = SparsePages(total, "the KV cache");
+  std::byte* next = memory_.bytes().data();
   for (const StateTensor& tensor : tensors) {
     next += buffers_.emplace_back(next, room_for(tensor)).size();
   }

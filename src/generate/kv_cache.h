@@ -1,16 +1,15 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <span>
 #include <vector>
 
 #include "src/generate/interface.h"
+#include "src/generate/sparse_pages.h"
 
 namespace keel::core {
 
-// The memory of a model's state tensors, which every signature updates in place. It starts as
-// zeros, and a page takes memory only once it is written.
+// The memory of a model's state tensors, which every signature updates in place.
 class KvCache {
  public:
   // It borrows the list.
@@ -31,13 +30,8 @@ class KvCache {
   template <typename Visitor>
   void for_each_filled(size_t positions, const Visitor& visit) const;
 
-  struct Free {
-    size_t bytes;
-    void operator()(std::byte* memory) const;
-  };
-
   std::span<const StateTensor> tensors_;
-  std::unique_ptr<std::byte, Free> memory_;
+  SparsePages memory_;
   std::vector<std::span<std::byte>> buffers_;
 };
 

@@ -81,6 +81,9 @@ SignatureStep::SignatureStep(const std::shared_ptr<const Model>& model,
     const keel_id found = runner_.ports().info(Ports::Side::kInput, ports_.back()).id;
     require(static_cast<ValueId>(found.index) == input.id, "the name ", Quoted{input.name},
             " stands for two inputs of ", Quoted{interface.key});
+    masks_.push_back(input.role == InputRole::kMask
+                         ? SparsePages(input.declared->bytes() + kTailPadding, "a mask")
+                         : SparsePages());
     if (input.role != InputRole::kState && input.role != InputRole::kRange)
       token_inputs_.push_back({input.id, {input.declared->elements() / tokens, tokens}});
   }
@@ -90,7 +93,8 @@ SignatureStep::SignatureStep(const std::shared_ptr<const Model>& model,
 // planned.
 size_t SignatureStep::limit_tokens(size_t token_count) {
   const size_t count = round_up(token_count, std::max<size_t>(std::bit_floor(token_count) / 4, 8));
-  const bool is_limited = count < length() && runner_.optimizations().enabled("partial-prefill");
+  const bool is_limited = count < length() && runner_.can_limit_tokens() &&
+                          runner_.optimizations().enabled("partial-prefill");
   runner_.limit_tokens(token_inputs_, is_limited ? static_cast<int64_t>(count) : 0);
   return is_limited ? count : length();
 }
@@ -106,8 +110,9 @@ void SignatureStep::bind(const KvCache& cache) {
   std::vector<keel_binding> bindings;
   for (size_t i = 0; i < ports_.size(); ++i) {
     const StepInterface::Input& input = interface_.inputs[i];
-    if (input.role != InputRole::kState) continue;
-    const std::span<std::byte> buffer = cache.buffer(input.state);
+    if (input.role != InputRole::kState && input.role != InputRole::kMask) continue;
+    const std::span<std::byte> buffer =
+        input.role == InputRole::kMask ? masks_[i].bytes() : cache.buffer(input.state);
     bindings.push_back({false, ports_[i], buffer.data(), buffer.size()});
     if (!input.is_updated) continue;
     const size_t output = runner_.ports().find(Ports::Side::kOutput, input.name);
@@ -118,13 +123,15 @@ void SignatureStep::bind(const KvCache& cache) {
 
 void SignatureStep::run(std::span<const int32_t> tokens, size_t start, Embedders& embedders,
                         const keel_run_options& options) {
-  limit_tokens(tokens.size());
+  const size_t rows = limit_tokens(tokens.size());
   const size_t end = start + tokens.size();
   for (size_t i = 0; i < ports_.size(); ++i) {
     const InputRole role = interface_.inputs[i].role;
     if (role == InputRole::kState) continue;
     const Value& input = *interface_.inputs[i].declared;
-    const std::span<std::byte> bytes = runner_.input_buffer(ports_[i]);
+    const std::span<std::byte> bytes =
+        role == InputRole::kMask ? masks_[i].bytes().first(input.bytes() / length() * rows)
+                                 : runner_.input_buffer(ports_[i]);
     switch (role) {
       case InputRole::kTokens:
         fill_indices(input.type, bytes,
@@ -136,7 +143,7 @@ void SignatureStep::run(std::span<const int32_t> tokens, size_t start, Embedders
       case InputRole::kRange:  // The start, the end of the update, and the end of the keys.
         fill_indices(input.type, bytes, [&](size_t k) { return k == 0 ? start : k < 3 ? end : 0; });
         break;
-      case InputRole::kMask: fill_mask(input.type, bytes, length(), start, tokens.size()); break;
+      case InputRole::kMask: fill_mask(input.type, bytes, rows, start, tokens.size()); break;
       default: {
         auto& embedder = role == InputRole::kEmbeddings ? embedders.tokens : embedders.layers;
         fill_embeddings(embedder.value(), tokens, input, bytes, length());

@@ -45,6 +45,7 @@ class SignatureStep {
   const StepInterface& interface_;
   std::unique_ptr<SourceGraph> graph_;  // Null for the model's own.
   std::vector<TokenInput> token_inputs_;
+  std::vector<SparsePages> masks_;  // By input. The rows of padding are seldom written.
   Runner runner_;
   std::vector<size_t> ports_;  // The runner's index for each input of the interface.
   std::vector<size_t> planned_counts_;

@@ -60,10 +60,11 @@ class Runner {
   void reset();
   void drop_outputs() { outputs_ = Outputs::kNone; }
 
-  // As Frame has it.
+  // As Frame has them.
   void limit_tokens(std::span<const TokenInput> inputs, int64_t count) {
     entry_->limit_tokens(inputs, count);
   }
+  bool can_limit_tokens() const { return entry_->can_limit_tokens(); }
 
   void run(const keel_run_options& options);
   void cancel() { interrupt_.cancel(); }

@@ -264,3 +264,53 @@ def no_language_model():
 def test_other_models_are_refused_with_the_cause(make, message):
     with pytest.raises(keel.UnsupportedError, match=message):
         keel.Generator(keel.Model(make()))
+
+
+def steps_of_prefill(tiny, count, **options):
+    """The generator's logits after `count` tokens, and the steps that read all but the last."""
+    generator = start(TOKENS[:count], tiny, kernels="keel", **options)
+    generator.prepare()
+    with keel.trace() as events:
+        assert_logits(generator, tiny)
+    return [event for event in events if event.category == "step" and event.inputs]
+
+
+def most_rows_multiplied(steps):
+    products = [s for s in steps if "FULLY_CONNECTED" in s.name or "matmul" in s.name]
+    return max(step.inputs[0].shape[0] for step in products)
+
+
+@pytest.mark.parametrize(("count", "rows"), [(3, 8), (9, 8), (10, 16), (25, 24), (26, 32)])
+@pytest.mark.parametrize(
+    "form", [{}, {"mask": "bool"}, {"mask": None}, {"has_embedder": True}, {"has_range": True}]
+)
+def test_a_part_filled_prefill_computes_only_its_tokens(count, rows, form):
+    tiny = TinyDecoder(prefills=(32,), **form)
+    assert most_rows_multiplied(steps_of_prefill(tiny, count)) == rows
+    whole = steps_of_prefill(tiny, count, disabled_optimizations=["partial-prefill"])
+    assert most_rows_multiplied(whole) == 32
+
+
+def test_part_filled_prefills_of_many_lengths_follow_each_other():
+    tiny = TinyDecoder(prefills=(16,))
+    generator = start(tiny=tiny)
+    for count in (4, 17, 20, 31, 37, 40, 12):  # The last ones meet the end of the cache.
+        generator.set_tokens((TOKENS * 2)[:count])
+        assert_logits(generator, tiny)
+
+
+def test_values_are_kept_by_position_and_saved_as_the_model_declares_them():
+    tiny, off = TinyDecoder(), {"disabled_optimizations": ["cache-layout"]}
+
+    def cache_shapes(**options):
+        steps = steps_of_prefill(tiny, 12, **options)
+        return {s.inputs[0].shape[2:] for s in steps if s.name == "DYNAMIC_UPDATE_SLICE"}
+
+    assert cache_shapes() == {(40, 8)} and cache_shapes(**off) == {(40, 8), (8, 40)}
+    for saving, restoring in (({}, off), (off, {})):
+        original, other = start(TOKENS[:13], tiny, **saving), start(tiny=tiny, **restoring)
+        original.logits()
+        other.restore(original.save())
+        other.append(TOKENS[:3])
+        assert other.cached_count == 13
+        assert_logits(other, tiny)

@@ -141,8 +141,11 @@ StagePlan& Frame::stage(size_t begin) {
   const bool is_profiled = executor_.resources().recorder != nullptr;
   const bool is_limited = limits_tokens(begin);
   PlanCache& plans = is_limited ? limited_stages_[token_limit_] : stages_[begin];
-  return plans.find_or_create({executor_.call_path(), executor_.runs(), is_profiled},
-                              [&] { return plan_stage(begin); });
+  StagePlan& plan = plans.find_or_create({executor_.call_path(), executor_.runs(), is_profiled},
+                                         [&] { return plan_stage(begin); });
+  // The graph allows no limit, so this is the plan for all tokens.
+  if (is_limited && !can_limit_tokens_) std::swap(plans, stages_[begin]);
+  return plan;
 }
 
 PaddingReport Frame::padding() {

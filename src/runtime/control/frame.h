@@ -44,6 +44,9 @@ class Frame {
     token_limit_ = count;
   }
 
+  // False once a plan has shown that the graph does not allow it.
+  bool can_limit_tokens() const { return can_limit_tokens_; }
+
   void run();
   // Plans as far as is possible without the inputs' data, and says whether that is the end.
   // `listener` may be null; it is told each plan on the way.
