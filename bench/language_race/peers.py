@@ -82,9 +82,13 @@ def _convert_to_gguf(precisions: list[str]) -> None:
             draft.rename(gguf(precision))
 
 
-def prepare(models: list[str], precisions: list[str]) -> None:
+def export(models: list[str]) -> None:
     if missing := [name for name in models if not litertlm(name).exists()]:
         _run(_HERE.parent / "export" / "run", *missing)
+
+
+def prepare(models: list[str], precisions: list[str]) -> None:
+    export(models)
     _install_environment()
     _build_llama()
     _convert_to_gguf(precisions)

@@ -1,0 +1,100 @@
+"""Checks Keel's results on the exported SmolLM2-135M-Instruct.
+
+In float32, its greedy tokens must be those of the original model. Quantized, its perplexity on the
+start of a text must be within 1% of LiteRT's on the same file. In each precision, a restored
+conversation must go on with the same tokens. The exit status is 1 if any of that fails.
+"""
+
+import argparse
+import json
+import math
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+import keel
+from keel.text import Tokenizer
+from language_race import peers
+
+_HERE = Path(__file__).parent
+_GREEDY_TOKENS = 64
+_PROMPT_TOKENS = 20
+
+
+def original_tokens(prompt: list[int]) -> list[int]:
+    python = peers.CACHE / "export-venv" / "bin" / "python"
+    command = [python, _HERE / "original_tokens.py", peers.SOURCE_MODEL, _GREEDY_TOKENS, *prompt]
+    return list(json.loads(subprocess.check_output(list(map(str, command)))))
+
+
+def litert_perplexity(model: Path, tokens: list[int]) -> float:
+    decode = Interpreter(str(model), num_threads=1).get_signature_runner("decode")
+    details = decode.get_input_details()
+    inputs = {name: np.zeros(each["shape"], each["dtype"]) for name, each in details.items()}
+    inputs["mask"][:] = -0.7 * np.finfo(np.float32).max
+    surprise = 0.0
+    for position, following in enumerate(tokens[1:]):
+        inputs["tokens"][:], inputs["input_pos"][:] = tokens[position], position
+        inputs["mask"][..., position] = 0
+        outputs = decode(**inputs)
+        logits = outputs.pop("logits").ravel().astype(np.float64)
+        surprise += np.logaddexp.reduce(logits) - logits[following]
+        inputs |= outputs
+    return math.exp(surprise / (len(tokens) - 1))
+
+
+def keel_perplexity(model: keel.Model, tokens: list[int]) -> float:
+    generator = keel.Generator(model)
+    generator.append(tokens[:1])
+    return math.exp(-np.mean(generator.score(tokens[1:])))
+
+
+def goes_on_alike(model: keel.Model, prompt: list[int]) -> bool:
+    original, restored = keel.Generator(model), keel.Generator(model)
+    original.append(prompt)
+    original.generate(8, ignore_stop=True)
+    restored.restore(original.save())
+    return original.generate(32, ignore_stop=True) == restored.generate(32, ignore_stop=True)
+
+
+def check(precision: str, text: str, token_count: int) -> bool:
+    path = peers.litertlm(f"smollm2_{precision}")
+    model = keel.Model(path)
+    tokens = Tokenizer(model).encode(text)[:token_count]
+    prompt = tokens[:_PROMPT_TOKENS]
+    if precision == "f32":
+        generator = keel.Generator(model)
+        generator.append(prompt)
+        holds = generator.generate(_GREEDY_TOKENS, ignore_stop=True) == original_tokens(prompt)
+        print(
+            f"f32: {_GREEDY_TOKENS} greedy tokens {'equal' if holds else 'differ from'} PyTorch's"
+        )
+    else:
+        ours = keel_perplexity(model, tokens)
+        theirs = litert_perplexity(path.with_suffix(".tflite"), tokens)
+        holds = abs(ours / theirs - 1) <= 0.01
+        print(f"{precision}: perplexity {ours:.3f}, LiteRT's {theirs:.3f} ({len(tokens)} tokens)")
+    is_restored = goes_on_alike(model, prompt)
+    print(f"{precision}: a restored conversation {'goes on alike' if is_restored else 'differs'}")
+    return holds and is_restored
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("bench/language-accuracy", description=__doc__)
+    parser.add_argument("--text", type=Path, default=_HERE.parents[1] / "docs/gpu-fallback.md")
+    parser.add_argument("--tokens", type=int, default=1024, help="of the text, for the perplexity")
+    arguments = parser.parse_args()
+    if arguments.tokens < 2:
+        parser.error("a perplexity needs two tokens")
+    precisions = ("f32", "int8", "int4")
+    peers.export([f"smollm2_{precision}" for precision in precisions])
+    text = arguments.text.read_text(encoding="utf-8")
+    results = [check(precision, text, arguments.tokens) for precision in precisions]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
