@@ -1,7 +1,8 @@
 """Checks Keel's results on the exported SmolLM2-135M-Instruct.
 
 In float32, its greedy tokens must be those of the original model. Quantized, its perplexity on the
-start of a text must be within 1% of LiteRT's on the same file. In each precision, a restored
+start of a text must be at most 1% above LiteRT's on the same file. It may be lower: XNNPACK
+rounds the scales of blocks to bfloat16, and Keel does not. In each precision, a restored
 conversation must go on with the same tokens. The exit status is 1 if any of that fails.
 """
 
@@ -75,7 +76,7 @@ def check(precision: str, text: str, token_count: int) -> bool:
     else:
         ours = keel_perplexity(model, tokens)
         theirs = litert_perplexity(path.with_suffix(".tflite"), tokens)
-        holds = abs(ours / theirs - 1) <= 0.01
+        holds = ours <= 1.01 * theirs
         print(f"{precision}: perplexity {ours:.3f}, LiteRT's {theirs:.3f} ({len(tokens)} tokens)")
     is_restored = goes_on_alike(model, prompt)
     print(f"{precision}: a restored conversation {'goes on alike' if is_restored else 'differs'}")
