@@ -83,8 +83,7 @@ Outcome Journal::load() const {
 }
 
 void Journal::store(const Outcome& outcome) const {
-  replace_file(path_from_utf8(stem_ + ".verdict"), encode(outcome),
-               platform::File::Readers::kOwner);
+  replace_file(stem_ + ".verdict", encode(outcome), platform::File::Readers::kOwner);
   sync();
 }
 
@@ -97,8 +96,7 @@ uint64_t Journal::slower_launches() const {
 }
 
 void Journal::count_slower_launch() const try {
-  replace_file(path_from_utf8(stem_ + ".slower"),
-               concat(kSlowerHeader, "\n", slower_launches() + 1, "\n"),
+  replace_file(stem_ + ".slower", concat(kSlowerHeader, "\n", slower_launches() + 1, "\n"),
                platform::File::Readers::kOwner);
 } catch (const Error&) {
   trace_instant("fallback", "unwritable journal");
