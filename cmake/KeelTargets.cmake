@@ -27,14 +27,25 @@ function(keel_sources variable)
 endfunction()
 
 # Makes a shared library export only what the version script `map` names, and drop unused code.
-# Other systems than ELF's have no such script, and export what is not hidden.
+# Further arguments are objects among its sources.
+# Apple's linker takes no such script, and exports what is not hidden.
 function(keel_export_only target map)
+  cmake_path(ABSOLUTE_PATH map)
   if(APPLE)
     target_link_options(${target} PRIVATE LINKER:-dead_strip)
   elseif(WIN32)
-    target_link_options(${target} PRIVATE LINKER:--gc-sections)
+    set(stem "${CMAKE_CURRENT_BINARY_DIR}/${target}")
+    get_target_property(linked ${target} LINK_LIBRARIES)
+    keel_linked_files(files ${linked})
+    set(files "$<FILTER:$<TARGET_OBJECTS:${target}>;${files};${ARGN},INCLUDE,.>")
+    file(GENERATE OUTPUT "${stem}.objects" CONTENT "\"$<JOIN:${files},\"\n\">\"\n")
+    add_custom_command(
+      TARGET ${target} PRE_LINK
+      COMMAND "${CMAKE_COMMAND}" "-DMAP=${map}" "-DFILES=${stem}.objects" "-DNM=${CMAKE_NM}"
+              "-DOUTPUT=${stem}.def" -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/ListExports.cmake"
+      VERBATIM)
+    target_link_options(${target} PRIVATE "${stem}.def" LINKER:--gc-sections)
   else()
-    cmake_path(ABSOLUTE_PATH map)
     target_link_options(${target} PRIVATE "LINKER:--version-script=${map}" LINKER:--gc-sections
                         $<$<NOT:${keel_is_sanitized}>:LINKER:--no-undefined>)
     set_target_properties(${target} PROPERTIES LINK_DEPENDS "${map}")

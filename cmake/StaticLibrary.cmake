@@ -3,11 +3,11 @@
 # resolved. LLVM's linkers make no such object for Apple's systems or Windows, so there the symbols
 # get other names.
 
-# Sets `variable` to the files of all archives and object libraries that `target` links.
-function(keel_linked_files variable target)
+# Sets `variable` to the files of all archives and object libraries that the given targets link.
+function(keel_linked_files variable)
   set(files "")
   set(seen "")
-  set(pending ${target})
+  set(pending ${ARGN})
   while(pending)
     list(POP_FRONT pending each)
     string(REGEX REPLACE "^\\$<LINK_ONLY:(.*)>$" "\\1" each "${each}")

@@ -20,6 +20,12 @@ target_link_libraries(keel_tests PRIVATE
 target_compile_options(keel_tests PRIVATE -O0) # Compiling the tests takes longer than running them.
 target_compile_definitions(keel_tests PRIVATE
   KEEL_EXAMPLE_MODEL="examples/bilstm.tflite" $<${keel_is_sanitized}:KEEL_SANITIZE>)
+if(CMAKE_CROSSCOMPILING AND EXISTS /usr/include/simde)
+  # Its headers suit any system, but lie among this one's.
+  file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/include")
+  file(CREATE_LINK /usr/include/simde "${CMAKE_CURRENT_BINARY_DIR}/include/simde" SYMBOLIC)
+  target_include_directories(keel_tests SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/include")
+endif()
 add_test(NAME unit COMMAND keel_tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 
 add_executable(keel_operator_table conformance/operator_table.cc)

@@ -9,12 +9,10 @@ function(keel_compat_library name)
   target_link_libraries(${target} PRIVATE keel_compat_common keel)
   set_target_properties(${target} PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION 0 EXPORT_NAME ${name})
+  keel_export_only(${target} exports.map $<TARGET_OBJECTS:${target}_objects>)
   if(NOT APPLE AND NOT WIN32)
     # Its calls of its own functions must not reach LiteRT's of the same names.
-    set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-    target_link_options(${target} PRIVATE
-      "LINKER:--version-script=${exports}" "LINKER:-Bsymbolic-functions")
-    set_target_properties(${target} PROPERTIES LINK_DEPENDS "${exports}")
+    target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
   endif()
 endfunction()
 

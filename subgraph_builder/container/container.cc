@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "base/platform/path.h"
 #include "subgraph_builder/container/litertlm.h"
 #include "subgraph_builder/container/task.h"
 
@@ -37,7 +38,7 @@ bool lies_within(const fs::path& file, const fs::path& folder) {
 
 Container::Container(const std::string& path) : Container(std::make_shared<MappedFile>(path)) {
   std::error_code ignored;
-  path_ = fs::absolute(path, ignored).string();
+  path_ = platform::path_to_utf8(fs::absolute(platform::path_from_utf8(path), ignored));
 }
 
 Container::Container(std::shared_ptr<const MappedFile> mapping)
@@ -122,19 +123,20 @@ std::shared_ptr<const MappedFile> Container::map_neighbour(std::string_view name
          ", which does not lie in the model's folder");
   };
   if (!is_plain_relative_path(name)) refuse();
-  const fs::path folder = fs::path(path_).parent_path();
+  const fs::path model = platform::path_from_utf8(path_);
+  const fs::path folder = model.parent_path();
   std::error_code error;
-  const fs::path target = fs::canonical(folder / name, error);
+  const fs::path target = fs::canonical(folder / platform::path_from_utf8(name), error);
   if (error) {
     fail(KEEL_IO_ERROR, "cannot open the file of its contents, ", Quoted{name},
          ", beside the model: ", error.message());
   }
   // Download caches keep a model and its weights as links into one other folder.
   if (!lies_within(target, fs::canonical(folder, error)) &&
-      target.parent_path() != fs::canonical(path_, error).parent_path()) {
+      target.parent_path() != fs::canonical(model, error).parent_path()) {
     refuse();
   }
-  return std::make_shared<MappedFile>(target.string());
+  return std::make_shared<MappedFile>(platform::path_to_utf8(target));
 }
 
 }  // namespace keel::core
