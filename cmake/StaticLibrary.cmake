@@ -1,6 +1,6 @@
 # An ordinary archive would show an app's linker every symbol of XNNPACK, cpuinfo and the rest, which
 # clash with those of LiteRT. For ELF the archive holds one object, in which they are already
-# resolved. LLVM's linkers make no such object for Apple's systems or Windows, so there the symbols
+# resolved. Zig, and LLVM for Apple's systems or Windows, link no such object, so there the symbols
 # get other names.
 
 # Sets `variable` to the files of all archives and object libraries that the given targets link.
@@ -75,7 +75,7 @@ endfunction()
 # that begin with `prefix`.
 function(keel_add_static_library target objects prefix)
   keel_linked_files(files ${objects})
-  if(APPLE OR WIN32)
+  if(APPLE OR WIN32 OR KEEL_ZIG_TARGET)
     keel_archive_with_renamed_symbols(${target} "${files}" ${prefix})
   else()
     keel_archive_as_one_object(${target} "${files}" ${prefix})
