@@ -102,6 +102,21 @@ function(keel_join_xnnpack_microkernels)
   set_target_properties(microkernels-prod PROPERTIES SOURCES "${joined}")
 endfunction()
 
+# Where there is no futex, as on Windows and Apple's systems, a worker that returns to its executor
+# keeps a mutex locked, and the next job hangs. This compiles a copy that unlocks it.
+function(keel_mend_pthreadpool_without_futex)
+  file(READ "${pthreadpool_SOURCE_DIR}/src/pthreads.c" text)
+  set(leaving "return PTHREADPOOL_NUM_ACTIVE_THREADS_DONE;")
+  string(REPLACE "${leaving}"
+         "pthreadpool_mutex_unlock(&threadpool->num_active_threads_mutex); ${leaving}" text "${text}")
+  file(WRITE "${keel_deps}/mended/pthreads.c.new" "${text}")
+  file(COPY_FILE "${keel_deps}/mended/pthreads.c.new" "${keel_deps}/mended/pthreads.c"
+       ONLY_IF_DIFFERENT)
+  get_target_property(sources pthreadpool SOURCES)
+  list(TRANSFORM sources REPLACE "^src/pthreads.c$" "${keel_deps}/mended/pthreads.c")
+  set_target_properties(pthreadpool PROPERTIES SOURCES "${sources}")
+endfunction()
+
 function(keel_add_xnnpack)
   set(XNNPACK_LIBRARY_TYPE static)
   set(CPUINFO_SOURCE_DIR "${cpuinfo_SOURCE_DIR}")
@@ -128,6 +143,9 @@ function(keel_add_xnnpack)
   target_compile_definitions(pthreadpool PRIVATE PTHREADPOOL_USE_CPUINFO=1)
   target_link_libraries(pthreadpool PRIVATE cpuinfo)
   keel_instrument_atomics(pthreadpool)
+  if(APPLE OR WIN32)
+    keel_mend_pthreadpool_without_futex()
+  endif()
   if(MINGW)
     # MinGW has neither threads.h nor alloca.h.
     target_compile_definitions(pthreadpool PRIVATE PTHREADPOOL_USE_PTHREADS=1)
