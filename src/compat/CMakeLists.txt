@@ -12,7 +12,7 @@ function(keel_compat_library name)
   keel_export_only(${target} exports.map $<TARGET_OBJECTS:${target}_objects>)
   if(NOT APPLE AND NOT WIN32)
     # Its calls of its own functions must not reach LiteRT's of the same names.
-    target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
+    target_link_options(${target} PRIVATE LINKER:-Bsymbolic)
   endif()
 endfunction()
 
