@@ -33,7 +33,8 @@ def _wine():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WINEPREFIX", str(CACHE / "wine"))
         patch.setenv("WINEDEBUG", "-all")
-        patch.setenv("WINEDLLOVERRIDES", "mscoree,mshtml=")  # Or it would fetch them.
+        # Or it would fetch the first two, and start the debugger for each crash.
+        patch.setenv("WINEDLLOVERRIDES", "mscoree,mshtml,winedbg.exe=")
         patch.setenv("LC_ALL", "C.UTF-8")
         (CACHE / "wine").mkdir(exist_ok=True)
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -18,7 +18,7 @@ EXAMPLE = ROOT / "examples" / "bilstm.tflite"
 def call(*command, **options):
     """What a command prints, which must succeed. It does not see this checkout's Python package."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    options = {"env": environment, "encoding": "utf-8", "timeout": 3000, **options}
+    options = {"env": environment, "encoding": "utf-8", "timeout": 900, **options}
     done = subprocess.run(command, capture_output=True, **options)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout

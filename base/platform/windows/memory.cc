@@ -20,7 +20,8 @@ void discard_pages(std::span<std::byte> memory) {
   const size_t page = page_bytes();
   const size_t lead = (0 - reinterpret_cast<uintptr_t>(memory.data())) % page;
   if (memory.size() < lead + page) return;
-  DiscardVirtualMemory(memory.data() + lead, (memory.size() - lead) / page * page);
+  VirtualAlloc(memory.data() + lead, (memory.size() - lead) / page * page, MEM_RESET,
+               PAGE_NOACCESS);
 }
 
 void prefault(std::byte* /*memory*/, size_t /*bytes*/) {}
