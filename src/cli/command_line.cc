@@ -68,6 +68,7 @@ Invocation parse_command_line(const std::vector<Command>& commands, int argc, ch
   program.set_version_flag("--version", std::string("keel ") + keel_version());
   program.require_subcommand(0, 1)->footer(kFooter);
   program.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  program.allow_windows_style_options(false);  // There too, /name is a path.
   for (const Command& command : commands) {
     CLI::App* parser = program.add_subcommand(command.name, command.summary);
     parser->group("Commands")->footer(std::string("Examples:\n") + command.examples);

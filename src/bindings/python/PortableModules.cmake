@@ -20,6 +20,7 @@ foreach(minor 10 11 12)
   if(minor EQUAL 12)
     set(tag abi3)
     target_compile_definitions(${module} PRIVATE Py_LIMITED_API=0x030C0000)
+    target_compile_options(${module} PRIVATE -include stdio.h) # nanobind expects Python.h to.
   endif()
   set_target_properties(${module} PROPERTIES PREFIX "" OUTPUT_NAME _native.${tag})
   set_property(GLOBAL APPEND PROPERTY KEEL_PYTHON_MODULES ${module})
