@@ -110,7 +110,7 @@ def test_a_guard_whose_child_fails(program, child, tmp_path, behaviour, expected
     )
     assert first.items() >= (expected | {"verdict": "cpu", "remembered": False}).items()
     assert second.items() >= (expected | {"verdict": "cpu", "remembered": True}).items()
-    assert re.findall("<(.*)>", first["log"])[: len(words)] == words
+    assert re.findall("<(.*)>", "\n".join(first["log"]))[: len(words)] == words
 
 
 def test_the_library_exports_the_api_and_needs_only_windows(package):
