@@ -5,9 +5,10 @@ import inspect
 import json
 import re
 import subprocess
+import zipfile
 
 import keel
-from keel import litert
+from keel import litert, text
 from support.corpus import ROOT
 
 HEADERS = [
@@ -36,6 +37,47 @@ def c_declarations():
             for constant in (each for each in members if each["kind"] == "EnumConstantDecl"):
                 value = re.search(r'"value": "(-?\d+)"', json.dumps(constant))
                 yield f"c {constant['name']} = {value[1]}"
+
+
+def _cpp_entity(scope, entity):
+    kind, name = entity["kind"], f"{scope}{entity.get('name', '')}"
+    if entity.get("isImplicit") or entity.get("explicitlyDeleted") or name == "keel::detail":
+        return
+    if kind in ("FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl", "CXXConversionDecl",
+                "FieldDecl", "TypeAliasDecl", "VarDecl"):  # fmt: skip
+        yield f"c++ {name}: {entity['type']['qualType']}"
+    elif kind in ("FunctionTemplateDecl", "ClassTemplateDecl"):
+        # What follows the template's own declaration are its instances.
+        declared = next(each for each in entity["inner"] if not each["kind"].endswith("ParmDecl"))
+        yield from _cpp_entity(scope, declared)
+    elif kind in ("NamespaceDecl", "CXXRecordDecl"):
+        is_public = entity.get("tagUsed") != "class"
+        for member in entity.get("inner", []):
+            is_public = member["access"] == "public" if "access" in member else is_public
+            if is_public:
+                yield from _cpp_entity(f"{name}::", member)
+
+
+def cpp_declarations():
+    """All that is public in the namespace keel, with its type."""
+    source = "".join(f'#include "{path}"\n' for path in ROOT.glob("include/keel/*.hpp"))
+    dump = ["-fsyntax-only", "-Xclang", "-ast-dump=json", "-Xclang", "-ast-dump-filter=keel"]
+    command = ["clang-19", "-std=c++20", *dump, f"-I{ROOT}/include", "-xc++", "-"]
+    documents = subprocess.check_output(command, input=source, text=True)
+    for entity in map(json.loads, re.findall(r"^{$.*?^}$", documents, re.MULTILINE | re.DOTALL)):
+        if (entity["kind"], entity.get("name")) == ("NamespaceDecl", "keel"):
+            yield from _cpp_entity("", entity)
+
+
+def java_declarations(build_dir):
+    jar = build_dir / "java" / "keel.jar"
+    files = [name for name in zipfile.ZipFile(jar).namelist() if name.endswith(".class")]
+    classes = [name.removesuffix(".class") for name in files]
+    listing = subprocess.check_output(["javap", "-public", "-cp", jar, *classes], text=True)
+    for heading, body in re.findall(r"^(public .*) {\n((?:  .*\n)*)", listing, re.MULTILINE):
+        name = re.search(r"(?:class|interface) ([\w.$]+)", heading)[1]
+        yield f"java {name}"
+        yield from (f"java {name}: {member.strip(' ;')}" for member in body.splitlines())
 
 
 def exported_symbols(build_dir):
@@ -93,5 +135,6 @@ def python_names():
     for name in keel.__all__:
         yield from _python_entity(f"keel.{name}", getattr(keel, name))
     yield from _python_entity("keel.__version__", keel.__version__)
-    for name in litert.__all__:
-        yield from _python_entity(f"keel.litert.{name}", getattr(litert, name))
+    for module in (litert, text):
+        for name in module.__all__:
+            yield from _python_entity(f"{module.__name__}.{name}", getattr(module, name))

@@ -12,6 +12,8 @@ from support.builder import Graph
 from support.corpus import ROOT
 from support.workbench import add_references_and_a_broken_file, furnish
 
+pytestmark = pytest.mark.unsanitized  # That build has no jar.
+
 PINNED = Path(__file__).with_name("surface.txt")
 
 # Each writes COMMAND.json, which later ones may read.
@@ -69,7 +71,8 @@ def record_a_winner(run_keel, folder):
 
 @pytest.fixture(scope="module")
 def current(build_dir, run_keel, tmp_path_factory):
-    lines = {*surface.c_declarations(), *surface.exported_symbols(build_dir),
+    lines = {*surface.c_declarations(), *surface.cpp_declarations(),
+             *surface.java_declarations(build_dir), *surface.exported_symbols(build_dir),
              *surface.flags(run_keel), *surface.python_names()}  # fmt: skip
     folder = furnish(tmp_path_factory.mktemp("surface"))
     add_rarer_inputs(run_keel, folder)
@@ -81,6 +84,8 @@ def current(build_dir, run_keel, tmp_path_factory):
         lines.update(surface.json_fields(command, json.loads(done.stdout)))
     # That is the document of `profile`, whose lists of findings depend on the kernels.
     lines = {line for line in lines if not line.startswith("json bench .profile.")}
+    # Which settings are tried depends on the CPU and on the times. test_report.py has their fields.
+    lines = {line for line in lines if ".trials[]" not in line or line.startswith("json tune")}
     run_keel("profile", "model.tflite", "--runs", 2, "--quick", "--csv", "steps.csv", cwd=folder)
     columns = (folder / "steps.csv").read_text().splitlines()[0].split(",")
     return lines | {f"csv profile {name} {index}" for index, name in enumerate(columns)}

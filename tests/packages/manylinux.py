@@ -55,8 +55,9 @@ def arm_package(tmp_path_factory):
 @pytest.mark.parametrize("architecture", ["x86_64", "aarch64"])
 def test_a_wheel_needs_nothing_from_the_system(architecture):
     verdict = call(CACHE / "package-venv" / "bin" / "auditwheel", "show", wheel(architecture))
-    assert "requires no external shared libraries" in " ".join(verdict.split())
+    assert f'following platform tag: "manylinux_2_28_{architecture}"' in " ".join(verdict.split())
     names = zipfile.ZipFile(wheel(architecture)).namelist()
+    assert not any(".libs/" in name for name in names)  # Where auditwheel puts what it had to copy.
     licences = {f"keel/licenses/{name}/LICENSE" for name in ("xnnpack", "nanobind")}
     assert {"keel/lib/libkeel_delegate.so", *licences} <= set(names)
 
