@@ -7,6 +7,11 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -ffp-contract=off)
 # A precompiled header serves only files that agree with it on this flag.
 add_compile_options(-pthread)
+include(CheckSymbolExists)
+check_symbol_exists(ARG_MAX limits.h KEEL_HAS_ARG_MAX_MACRO)
+if(KEEL_HAS_ARG_MAX_MACRO)
+  add_compile_options("SHELL:-include \"${CMAKE_CURRENT_LIST_DIR}/without_arg_max.h\"")
+endif()
 if(ANDROID)
   # Phones with 16 KiB pages cannot load what an NDK before r28 aligns by default.
   add_link_options(LINKER:-z,max-page-size=16384)

@@ -81,7 +81,7 @@ ScoredSample Scorer::score(Session& session, int64_t position, const Sample& sam
     const keel_status status = error.status();
     if (status != KEEL_INVALID_ARGUMENT && status != KEEL_IO_ERROR && status != KEEL_RUN_FAILED)
       throw;
-    // Ctrl-C also stops whatever is still writing the file, and a checkpoint would skip it for good.
+    // Ctrl-C also stops whatever is writing the file, and a checkpoint would skip it for good.
     session.observer().throw_if_stopped();
     return {{.skipped_count = 1, .skipped = {{position, sample.name, reason_for(error, sample)}}}};
   }
