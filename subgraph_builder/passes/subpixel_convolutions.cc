@@ -132,6 +132,7 @@ void spell(Graph& graph, const Node& node, const Axes& axes, WeightCache& cache,
            NodeWriter& writer) {
   const NodeView view(graph, node);
   const auto& [d, h, w] = axes;
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): adding a value moves the others.
   const Value output = view.output();
   const int64_t batch = output.shape[0];
   const int64_t channels = output.shape.back();

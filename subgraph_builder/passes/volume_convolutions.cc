@@ -67,6 +67,7 @@ void flatten(Graph& graph, const Node& node, WeightCache& cache, NodeWriter& wri
   const auto& [padding, axes] = node.attributes.get<Conv3dAttributes>();
   const auto [depth, height, width] = conv_3d_windows(view);
   const Shape in = view.input(0).shape;
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): adding a value moves the others.
   const Value output = view.output();
   const Shape& out = output.shape;
   Value filter = flat_filter(view.input(1), cache);
