@@ -55,6 +55,15 @@ function(keel_component name)
   target_sources(${target} PRIVATE "${stamp}")
 endfunction()
 
+# For the files that include float16_target.h. With Zig, a `target` attribute cannot turn float16
+# arithmetic on, so it is on for all that these files compile.
+function(keel_float16_sources)
+  if(KEEL_ZIG_TARGET MATCHES "^aarch64")
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -mcpu=baseline+fullfp16
+                                SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+endfunction()
+
 # Sets `variable` to the folders whose headers the given targets offer. They must exist already, so
 # components cannot depend on each other in a circle.
 function(keel_exported_folders variable)

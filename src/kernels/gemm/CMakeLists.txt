@@ -2,3 +2,4 @@
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *)
 list(FILTER folders EXCLUDE REGEX "\\.")
 keel_component(gemm PUBLIC keel_common SUBFOLDERS ${folders})
+keel_float16_sources(arm/float16_tiles.cc)
