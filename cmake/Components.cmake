@@ -2,14 +2,14 @@
 # components that it depends on, and the build fails if it includes any other of ours.
 
 # keel_component(NAME [PUBLIC target...] [PRIVATE target...] [SUBFOLDERS folder...]
-#                [GENERATED file...] [OUTSIDE_LIBRARY] [ARCHIVE] [PRECOMPILED target])
+#                [GENERATED file...] [OUTSIDE_LIBRARY] [ARCHIVE] [SMALL] [PRECOMPILED target])
 #
 # Makes the object library keel_NAME of the sources in this folder and in SUBFOLDERS. As in
 # target_link_libraries, those who depend on it also get its PUBLIC dependencies. Its objects go
 # into libkeel, unless it is OUTSIDE_LIBRARY. An ARCHIVE is a static library, of which each user
-# links only what it calls.
+# links only what it calls. A SMALL one has no hot loops, and is optimized for size.
 function(keel_component name)
-  cmake_parse_arguments(PARSE_ARGV 1 given "OUTSIDE_LIBRARY;ARCHIVE" PRECOMPILED
+  cmake_parse_arguments(PARSE_ARGV 1 given "OUTSIDE_LIBRARY;ARCHIVE;SMALL" PRECOMPILED
                         "PUBLIC;PRIVATE;SUBFOLDERS;GENERATED")
   set(target keel_${name})
   set(folders "")
@@ -30,7 +30,10 @@ function(keel_component name)
   add_library(${target} ${kind} ${files} ${given_GENERATED})
   target_include_directories(${target} PUBLIC "${PROJECT_SOURCE_DIR}")
   target_link_libraries(${target} PUBLIC keel_headers ${given_PUBLIC} PRIVATE ${given_PRIVATE})
-  if(NOT given_PRECOMPILED)
+  if(given_SMALL)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
+    set(given_PRECOMPILED keel_small_headers)
+  elseif(NOT given_PRECOMPILED)
     set(given_PRECOMPILED keel_standard_headers)
   endif()
   target_precompile_headers(${target} REUSE_FROM ${given_PRECOMPILED})

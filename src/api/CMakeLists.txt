@@ -1,4 +1,4 @@
-keel_component(api PUBLIC keel_fallback keel_runtime PRIVATE keel_generate keel_jit keel_tflite)
+keel_component(api SMALL PUBLIC keel_fallback keel_runtime PRIVATE keel_generate keel_jit keel_tflite)
 target_compile_definitions(keel_api PRIVATE KEEL_VERSION="${PROJECT_VERSION}")
 
 add_library(keel SHARED)

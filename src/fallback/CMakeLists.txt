@@ -1,1 +1,1 @@
-keel_component(fallback PUBLIC keel_runtime PRIVATE keel_highway)
+keel_component(fallback SMALL PUBLIC keel_runtime PRIVATE keel_highway)

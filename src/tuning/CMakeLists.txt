@@ -1,1 +1,1 @@
-keel_component(tuning PUBLIC keel_kernels keel_model)
+keel_component(tuning SMALL PUBLIC keel_kernels keel_model)

@@ -6,5 +6,5 @@ add_custom_command(
           "${CMAKE_CURRENT_SOURCE_DIR}/litertlm.fbs"
   DEPENDS flatc litertlm.fbs)
 
-keel_component(container GENERATED "${header}" PUBLIC keel_weights PRIVATE keel_flatbuffers)
+keel_component(container SMALL GENERATED "${header}" PUBLIC keel_weights PRIVATE keel_flatbuffers)
 target_include_directories(keel_container SYSTEM PRIVATE "${generated}")

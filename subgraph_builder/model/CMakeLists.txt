@@ -1,1 +1,1 @@
-keel_component(model PUBLIC keel_container keel_graph)
+keel_component(model SMALL PUBLIC keel_container keel_graph)

@@ -1,1 +1,1 @@
-keel_component(rows PUBLIC keel_passes)
+keel_component(rows SMALL PUBLIC keel_passes)

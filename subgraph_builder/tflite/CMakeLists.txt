@@ -6,6 +6,6 @@ add_custom_command(
           -o "${generated}/subgraph_builder/tflite" "${CMAKE_CURRENT_SOURCE_DIR}/schema.fbs"
   DEPENDS flatc schema.fbs)
 
-keel_component(tflite SUBFOLDERS options GENERATED "${schema_header}"
+keel_component(tflite SMALL SUBFOLDERS options GENERATED "${schema_header}"
   PUBLIC keel_model keel_ops PRIVATE keel_flatbuffers keel_highway)
 target_include_directories(keel_tflite SYSTEM PUBLIC "${generated}")

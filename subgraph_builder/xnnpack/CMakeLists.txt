@@ -1,1 +1,1 @@
-keel_component(xnnpack PUBLIC keel_ops PRIVATE XNNPACK keel_highway)
+keel_component(xnnpack SMALL PUBLIC keel_ops PRIVATE XNNPACK keel_highway)

@@ -44,8 +44,10 @@ def test_the_library_imports_only_what_api_24_has(shared):
     listing = (shared / "compat" / "bionic-arm64-api.txt").read_text().splitlines()
     levels = dict(line.split() for line in listing)
     needed = symbols(BUILD / "lib" / "libkeel.so", "--dynamic", "--undefined-only", "--no-weak")
-    # musl's headers and Zig's C++ library put these in. Android's have their own.
-    implicit = set(["__errno_location", "__ctype_get_mb_cur_max", "__sched_cpucount"])
+    # The rest are for Zig's C++ library, in whose place Android has its own.
+    needed &= symbols(BUILD / "lib" / "libkeel.a", "--undefined-only")
+    # musl's headers put these in, or Android has them in its start-up code.
+    implicit = {"__errno_location", "__sched_cpucount", "atexit"}
     assert "mmap" in needed
     assert sorted(name for name in needed - implicit if int(levels.get(name, 99)) > 24) == []
 

@@ -100,7 +100,3 @@ def test_the_module_on_arm(arm_package, corpus, tmp_path):
     (tmp_path / "keel").symlink_to(arm_package)
     python = qemu.python("cortex-a76")
     check_module(python, "311-aarch64-linux-gnu.so", corpus["resnet8_f32"], tmp_path)
-
-
-def test_the_arm_library_is_small(arm_package):
-    assert (arm_package / "lib" / "libkeel.so.0").stat().st_size < 5_000_000

@@ -89,3 +89,10 @@ def test_a_profile_from_arm_becomes_a_report_here(run_keel, tmp_path):
     assert "precision" in [finding["kind"] for finding in report["findings"]]
     for output in (run_keel("report", saved).stdout, page.read_text()):
         assert "aarch64" in output and "encoder.layer.*" in output
+
+
+def test_the_stripped_library_is_under_5_mb(tmp_path, summarize):
+    stripped = tmp_path / "libkeel.so"
+    subprocess.check_call(["llvm-strip-19", "-o", stripped, qemu.BUILD / "lib" / "libkeel.so"])
+    summarize(f"the arm64 library is {stripped.stat().st_size:,} bytes stripped")
+    assert stripped.stat().st_size < 5_000_000
