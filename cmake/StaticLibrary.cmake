@@ -47,7 +47,8 @@ function(keel_archive_as_one_object target files prefix)
   add_custom_command(
     OUTPUT "${object}"
     COMMAND ${link} -o "${object}"
-    COMMAND "${CMAKE_OBJCOPY}" --wildcard "--keep-global-symbol=${prefix}*" "${object}"
+    COMMAND "${CMAKE_OBJCOPY}" --wildcard "--keep-global-symbol=${prefix}*"
+            --remove-section=.llvm_addrsig "${object}" # It would be out of date.
     DEPENDS ${files}
     COMMENT "Linking ${target} into one object"
     COMMAND_EXPAND_LISTS VERBATIM)

@@ -5,7 +5,7 @@
 namespace keel::tools {
 namespace {
 
-using std::string_view_literals::operator""sv;
+using namespace std::string_view_literals;  // For files.inc.
 
 struct WebFile {
   std::string_view name;
