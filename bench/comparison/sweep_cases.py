@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from support.builder import Graph, Tensor
 from support.calibration import calibrate, quantized
 
 Shape = tuple[int, ...]
-Outputs = Tensor | list[Tensor]
+Outputs: TypeAlias = Tensor | list[Tensor]
 Build = Callable[..., Outputs]  # From a graph, its input and further arguments.
 
 FLOAT = ("f32",)

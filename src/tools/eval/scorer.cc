@@ -1,5 +1,7 @@
 #include "src/tools/eval/scorer.h"
 
+#include <algorithm>
+
 #include "src/tools/common/failure.h"
 #include "src/tools/common/text.h"
 #include "src/tools/eval/data/coco_file.h"
