@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 
 namespace keel::tools {
 namespace {
@@ -51,6 +53,20 @@ std::optional<Number> parse(std::string_view text) {
   const char* const begin = text.data();
   const auto [end, error] = std::from_chars(begin, begin + text.size(), value);
   if (error != std::errc() || end != begin + text.size()) return std::nullopt;
+  return value;
+}
+
+// The C++ libraries of Android and of macOS 13 have no from_chars for floats. The program stays in
+// the C locale.
+template <>
+std::optional<double> parse(std::string_view text) {
+  const std::string number(trimmed(text));
+  if (number.empty() || number.find_first_of("xX") != std::string::npos) return std::nullopt;
+  char* end = nullptr;
+  errno = 0;
+  const double value = std::strtod(number.c_str(), &end);
+  const bool is_out_of_range = errno == ERANGE && (value == 0 || std::isinf(value));
+  if (is_out_of_range || end != number.c_str() + number.size()) return std::nullopt;
   return value;
 }
 
