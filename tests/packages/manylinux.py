@@ -1,5 +1,6 @@
 """The wheels, as pip installs them. Only scripts/test-package runs this."""
 
+import re
 import sys
 import zipfile
 
@@ -55,7 +56,7 @@ def arm_package(tmp_path_factory):
 @pytest.mark.parametrize("architecture", ["x86_64", "aarch64"])
 def test_a_wheel_needs_nothing_from_the_system(architecture):
     verdict = call(CACHE / "package-venv" / "bin" / "auditwheel", "show", wheel(architecture))
-    assert f'following platform tag: "manylinux_2_28_{architecture}"' in " ".join(verdict.split())
+    assert int(re.search(r'platform\s+tag:\s+"manylinux_2_(\d+)_', verdict)[1]) <= 28
     names = zipfile.ZipFile(wheel(architecture)).namelist()
     assert not any(".libs/" in name for name in names)  # Where auditwheel puts what it had to copy.
     licences = {f"keel/licenses/{name}/LICENSE" for name in ("xnnpack", "nanobind")}

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -44,30 +43,6 @@ size_t offset_of(std::string_view utf8, size_t character) {
     if (!is_continuation(utf8[i]) && character-- == 0) return i;
   }
   return utf8.size();
-}
-
-template <typename Number>
-std::optional<Number> parse(std::string_view text) {
-  text = trimmed(text);
-  Number value{};
-  const char* const begin = text.data();
-  const auto [end, error] = std::from_chars(begin, begin + text.size(), value);
-  if (error != std::errc() || end != begin + text.size()) return std::nullopt;
-  return value;
-}
-
-// The C++ libraries of Android and of macOS 13 have no from_chars for floats. The program stays in
-// the C locale.
-template <>
-std::optional<double> parse(std::string_view text) {
-  const std::string number(trimmed(text));
-  if (number.empty() || number.find_first_of("xX") != std::string::npos) return std::nullopt;
-  char* end = nullptr;
-  errno = 0;
-  const double value = std::strtod(number.c_str(), &end);
-  const bool is_out_of_range = errno == ERANGE && (value == 0 || std::isinf(value));
-  if (is_out_of_range || end != number.c_str() + number.size()) return std::nullopt;
-  return value;
 }
 
 std::string with_three_digits(double value, std::string_view unit) {
@@ -146,11 +121,23 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
-std::optional<int64_t> parse_integer(std::string_view text) { return parse<int64_t>(text); }
+std::optional<int64_t> parse_integer(std::string_view text) {
+  text = trimmed(text);
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
 
+// The C++ libraries of Android and of macOS 13 have no from_chars for floats. The program stays in
+// the C locale, and takes no hexadecimal.
 std::optional<double> parse_number(std::string_view text) {
-  const auto value = parse<double>(text);
-  return value && std::isfinite(*value) ? value : std::nullopt;
+  const std::string number(trimmed(text));
+  if (number.empty() || number.find_first_of("xX") != std::string::npos) return std::nullopt;
+  char* end = nullptr;
+  const double value = std::strtod(number.c_str(), &end);
+  if (!std::isfinite(value) || end != number.c_str() + number.size()) return std::nullopt;
+  return value;
 }
 
 std::string format_bytes(double bytes) {
