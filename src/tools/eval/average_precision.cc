@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <cfloat>
 #include <charconv>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <tuple>
 
@@ -49,7 +49,7 @@ double keypoint_similarity(const Detection& found, const Annotation& truth,
     const double dx = has_marks ? point.x - mark.x : beyond(point.x, truth.box.x, truth.box.width);
     const double dy = has_marks ? point.y - mark.y : beyond(point.y, truth.box.y, truth.box.height);
     sum += std::exp(-(dx * dx + dy * dy) / (4 * sigmas[k] * sigmas[k]) /
-                    (truth.area + DBL_EPSILON) / 2);
+                    (truth.area + std::numeric_limits<double>::epsilon()) / 2);
     ++count;
   }
   return sum / count;

@@ -1,8 +1,8 @@
 #include "src/tools/eval/tally.h"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "src/tools/common/failure.h"
 #include "src/tools/common/text.h"
@@ -44,7 +44,8 @@ void Bins::read(JsonView stored) {
 void ExactSum::add(double value) {
   if (value == 0 || std::isnan(value)) return;
   int exponent = 0;
-  const double mantissa = std::frexp(std::clamp(value, -DBL_MAX, DBL_MAX), &exponent);
+  constexpr double kLargest = std::numeric_limits<double>::max();
+  const double mantissa = std::frexp(std::clamp(value, -kLargest, kLargest), &exponent);
   add_to_bin(exponent - kMantissaBits, std::llround(std::ldexp(mantissa, kMantissaBits)));
 }
 

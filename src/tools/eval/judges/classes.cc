@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "src/tools/common/failure.h"
 #include "src/tools/eval/judges/judge.h"
@@ -10,7 +10,8 @@ namespace {
 
 // JSON has no place for the others.
 double finite(double score) {
-  return std::isnan(score) ? -FLT_MAX : std::clamp<double>(score, -FLT_MAX, FLT_MAX);
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  return std::isnan(score) ? -kLargest : std::clamp<double>(score, -kLargest, kLargest);
 }
 
 }  // namespace
