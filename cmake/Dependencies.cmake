@@ -217,6 +217,10 @@ function(keel_add_asmjit)
   endforeach()
   keel_add_project(asmjit)
   keel_compile_as_one(asmjit)
+  if(CMAKE_SYSTEM_NAME STREQUAL "iOS" OR KEEL_ZIG_TARGET MATCHES "-ios")
+    # AsmJit includes this only on macOS.
+    target_compile_options(asmjit PRIVATE "SHELL:-include libkern/OSCacheControl.h")
+  endif()
 endfunction()
 
 function(keel_add_xxhash)
