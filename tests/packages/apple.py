@@ -38,7 +38,9 @@ def test_the_program_is_signed_and_finds_the_library_beside_it(package):
 def test_the_static_library_links_beside_another_xnnpack(package, tmp_path):
     archive, app = package / "lib" / "libkeel.a", tmp_path / "app"
     link_beside_rivals("aarch64-macos.13.0", archive, package / "include", app)
-    assert {"_xnn_initialize", "_xnn_initialize.keel"} <= symbols(app, "--defined-only")
+    defined = symbols(app, "--defined-only")
+    # Nothing calls the rival, so the linker drops it.
+    assert "_xnn_initialize.keel" in defined and "_xnn_initialize" not in defined
 
 
 @pytest.mark.parametrize("platform", ["macos", "ios"])
