@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from arm_cost import pricing
-from arm_cost.models import Arrays, Model, relative_error
+from arm_cost.models import Model
+from comparison.errors import Arrays, relative_error
 from support.corpus import numbered_arrays
 from support.emulation import qemu
 

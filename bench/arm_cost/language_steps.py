@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from arm_cost.models import Arrays, Model, relative_error
+from arm_cost.models import Model
+from comparison.errors import Arrays, relative_error
 from support.emulation.qemu import GUEST
 
 # The signature, its first position, its length and its output. A prefill has no logits, and the

@@ -5,29 +5,16 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 from ai_edge_litert import schema_py_generated as schema
 
+from comparison.errors import Arrays, error_fault, export_limit
 from support.corpus import load_corpus, numbered_arrays
 from support.emulation.qemu import GUEST
 
-Arrays = list[npt.NDArray[Any]]
-
 GROUPS = ("float", "8-bit", "dynamic range", "int4")
 _EXPORTED = ("minilm_f32", "minilm_int8", "distilgpt2_decode_int4")
-
-
-def relative_error(got: Arrays, expected: Arrays) -> float:
-    """The largest of the outputs' distances from the expected ones, over their norms."""
-    errors = []
-    for output, wanted in zip(got, expected, strict=True):
-        wide = wanted.astype(np.float64)
-        distance = float(np.linalg.norm(output - wide))
-        errors.append(distance and distance / max(float(np.linalg.norm(wide)), 1e-30))
-    return float(np.max(errors))  # Unlike max(), it keeps NaN.
 
 
 @dataclass(frozen=True)
@@ -74,16 +61,9 @@ def in_folder(folder: Path) -> Model:
 
 
 def _exported(folder: Path) -> Model:
-    """The stored outputs are PyTorch's. A quantized model may have twice LiteRT's error."""
-    info = json.loads((folder / "info.json").read_text())
-    limit = 1e-4 if info["precision"] == "f32" else 2 * info["litert_relative_l2_error"]
+    limit = export_limit(json.loads((folder / "info.json").read_text()))
     expected = in_folder(folder).expected
-
-    def fault(got: Arrays) -> str | None:
-        error = relative_error(got, expected())
-        return None if error <= limit else f"off by {error:.2g}; the limit is {limit:.2g}"
-
-    return Model(folder.name, folder, expected, fault)
+    return Model(folder.name, folder, expected, lambda got: error_fault(got, expected(), limit))
 
 
 def suite() -> list[Model]:

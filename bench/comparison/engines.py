@@ -13,14 +13,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy.typing as npt
 from ai_edge_litert import compiled_model, interpreter
 
 import keel
 from comparison import machine
+from comparison.errors import Arrays
 from support import litert
-
-Arrays = list[npt.NDArray[Any]]
 
 KEEL = "Keel"
 KEEL_WITHOUT_JIT = "Keel without JIT"

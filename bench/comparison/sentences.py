@@ -18,7 +18,7 @@ import numpy.typing as npt
 
 import keel
 from comparison import machine, markdown, suites
-from comparison.engines import Arrays
+from comparison.errors import Arrays
 from support import litert
 from support.corpus import numbered_arrays
 
@@ -39,6 +39,7 @@ def sentence(stored: Arrays, tokens: int) -> Arrays:
 
 def litert_server(path: Path, threads: int) -> Serve:
     interpreter = litert.interpreter(path, xnnpack=True, threads=threads)
+    interpreter.allocate_tensors()
     details = interpreter.get_input_details()
 
     def serve(inputs: Arrays) -> npt.NDArray[Any]:

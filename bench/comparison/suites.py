@@ -7,10 +7,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import numpy.typing as npt
 from ai_edge_litert import schema_py_generated as schema
 
 import keel
@@ -20,16 +17,15 @@ from comparison.engines import (
     LITERT_MODES,
     ONNX_PEERS,
     REDUCED_PRECISIONS,
-    Arrays,
 )
+from comparison.errors import FLOAT_ERROR, Arrays, error_fault, export_limit, relative_error
 from support import graphs, litert
 from support.builder import Graph
 from support.corpus import load_corpus, numbered_arrays
 
 CACHE = Path(os.environ["KEEL_BUILD_CACHE"])
 
-_FLOAT_ERROR = 1e-4  # Relative, in the L2 norm.
-_QUANTIZED_ERROR = 0.05  # The same, between two runtimes that quantize activations differently.
+_QUANTIZED_ERROR = 0.05  # Between two runtimes that quantize activations differently.
 
 
 @dataclass(frozen=True)
@@ -47,32 +43,17 @@ class Benchmark:
 
     def error(self, got: Arrays) -> float:
         """The largest of the outputs' distances from the stored ones, over their norms."""
-        return max(map(_l2_error, got, numbered_arrays(self.folder, "output")))
-
-
-def _l2_error(got: npt.NDArray[Any], expected: npt.NDArray[Any]) -> float:
-    wide = expected.astype(np.float64)
-    distance = float(np.linalg.norm(got - wide))
-    return distance and float(distance / np.linalg.norm(wide))
-
-
-def _l2_fault(got: Arrays, expected: Arrays, limit: float) -> str | None:
-    if [x.shape for x in got] != [x.shape for x in expected]:
-        return "the outputs have other shapes"
-    for index, error in enumerate(map(_l2_error, got, expected)):
-        if not error <= limit:  # NaN fails too.
-            return f"output {index} is off by {error:.2g} of its norm; the limit is {limit:.2g}"
-    return None
+        return relative_error(got, numbered_arrays(self.folder, "output"))
 
 
 def _against_stored(folder: Path, limit: float) -> Callable[[Arrays], str | None]:
-    return lambda got: _l2_fault(got, numbered_arrays(folder, "output"), limit)
+    return lambda got: error_fault(got, numbered_arrays(folder, "output"), limit)
 
 
 def _against_reference_kernels(folder: Path) -> Callable[[Arrays], str | None]:
     def fault(got: Arrays) -> str | None:
         runner = keel.Runner(keel.Model(folder / "model.tflite"), kernels="reference", threads=1)
-        return _l2_fault(got, runner.run(numbered_arrays(folder, "input")), _QUANTIZED_ERROR)
+        return error_fault(got, runner.run(numbered_arrays(folder, "input")), _QUANTIZED_ERROR)
 
     return fault
 
@@ -116,18 +97,16 @@ def corpus() -> list[Benchmark]:
 
 
 def exported() -> list[Benchmark]:
-    """The stored outputs are PyTorch's. A quantized model may have twice LiteRT's error."""
     found = []
     for path in sorted(CACHE.glob("models/*/info.json")):
         info = json.loads(path.read_text())
         is_float = info["precision"] == "f32"
-        limit = _FLOAT_ERROR if is_float else 2 * info["litert_relative_l2_error"]
         found.append(
             Benchmark(
                 info["name"],
                 info["group"],
                 path.parent,
-                _against_stored(path.parent, limit),
+                _against_stored(path.parent, export_limit(info)),
                 (*LITERT_MODES, *(ONNX_PEERS if is_float else ()), FMA_LOOP),
                 info["flops"],
                 precision=info["precision"],
@@ -146,7 +125,7 @@ def reduced_precision() -> list[Benchmark]:
 
 def written(name: str, folder: Path, *, is_float: bool) -> Benchmark:
     """A model that lies in `folder` with its inputs and its right outputs."""
-    limit = _FLOAT_ERROR if is_float else _QUANTIZED_ERROR
+    limit = FLOAT_ERROR if is_float else _QUANTIZED_ERROR
     return Benchmark(name, "other", folder, _against_stored(folder, limit))
 
 
@@ -170,9 +149,7 @@ class StressGraph:
             graphs.write(folder, content, inputs, litert.run(content, inputs))
             stamp.write_text(_generator_digest())
         rivals = (*LITERT_MODES, KEEL_WITHOUT_JIT)
-        return Benchmark(
-            self.name, self.kind, folder, _against_stored(folder, _FLOAT_ERROR), rivals
-        )
+        return Benchmark(self.name, self.kind, folder, _against_stored(folder, FLOAT_ERROR), rivals)
 
 
 STRESS_GRAPHS = [

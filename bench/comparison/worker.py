@@ -20,7 +20,8 @@ from pathlib import Path
 from typing import TypeVar
 
 import keel
-from comparison.engines import BASELINE, ENGINES, Arrays, Settings
+from comparison.engines import BASELINE, ENGINES, Settings
+from comparison.errors import Arrays
 from support.corpus import numbered_arrays
 
 _PATIENCE_SECONDS = 600
