@@ -99,9 +99,16 @@ def test_a_task_with_sentencepiece_and_formats_of_turns():
         ("{{ 'a' * 10**12 }}", keel.InvalidModelError, "too long"),
         ("{{ 9 ** (9 ** 99) }}", keel.InvalidModelError, "too large"),
         (
-            "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
+            "{% set n = namespace(s='a') %}{% for _ in range(99) %}"
+            "{% set n.s = n.s ~ n.s %}{% endfor %}",
             keel.InvalidModelError,
-            "loops are too long",
+            "too long",
+        ),
+        (
+            "{% set n = namespace(s=[0]) %}{% for _ in range(99) %}"
+            "{% set n.s = n.s + n.s %}{% endfor %}",
+            keel.InvalidModelError,
+            "too long",
         ),
         ("{% if %}", keel.InvalidModelError, "template is damaged"),
         ("{{ raise_exception('No system role') }}", keel.InvalidArgumentError, "No system role"),
@@ -110,6 +117,26 @@ def test_a_task_with_sentencepiece_and_formats_of_turns():
 def test_a_template_stays_in_its_sandbox(template, error, message):
     with pytest.raises(error, match=message):
         chat_with(chat_file(template=template)).reply("hi", max_tokens=1)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
+        "{% set s = 'a' * 999999 %}{% for a in s %}{% for b in s %}{% endfor %}{% endfor %}",
+        "{% macro f(n) %}{% if n %}{{ f(n - 1) ~ f(n - 1) }}{% endif %}{% endmacro %}{{ f(60) }}",
+    ],
+)
+def test_an_endless_template_is_stopped(template, monkeypatch):
+    monkeypatch.setattr("keel.text._template._MOST_CPU_SECONDS", 0.05)
+    with pytest.raises(keel.InvalidModelError, match="seconds of the CPU"):
+        chat_with(chat_file(template=template)).reply("hi", max_tokens=1)
+
+
+def test_a_template_still_knows_its_place_in_a_loop():
+    source = "{% for c in 'abc' if c != 'b' %}{{ c ~ loop.length ~ loop.last }}{% endfor %}"
+    chat = chat_with(template=source)
+    assert chat.tokenizer.decode(chat.prompt()) == "<s>a2Falsec2True"
 
 
 def test_a_template_has_what_transformers_adds_to_jinja():

@@ -3,15 +3,15 @@
 import json
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from keel._errors import InvalidArgumentError, InvalidModelError
 from keel.text._extra import require
 
 _MOST_CHARACTERS = 16 << 20
-_MOST_RANGE_ITEMS = 1 << 20
 _MOST_BITS = 4096
+_MOST_CPU_SECONDS = 2.0
 
 
 class _RefusalError(Exception):
@@ -38,7 +38,17 @@ def _without_training_marks(source: str) -> str:
     return re.sub(r"(\{%[-+]?\s*)(end)?generation(?=\s*[-+]?%\})", r"\1\2with", source)
 
 
-def _bounded_operation(_context: object, operator: str, left: Any, right: Any) -> Any:  # noqa: ANN401
+def _bounded(value: object) -> object:
+    if isinstance(value, Sequence) and len(value) > _MOST_CHARACTERS:
+        raise OverflowError("a text or list is too long")
+    if isinstance(value, int) and value.bit_length() > _MOST_BITS:
+        raise OverflowError("a number is too large")
+    return value
+
+
+def _bounded_operation(_context: object, operator: str, left: Any, right: Any) -> object:  # noqa: ANN401
+    if operator == "+":
+        return _bounded(left + right)
     if operator == "**":
         if isinstance(left, int) and left.bit_length() * right > _MOST_BITS:
             raise OverflowError("a power is too large")
@@ -46,7 +56,20 @@ def _bounded_operation(_context: object, operator: str, left: Any, right: Any) -
     for items, count in ((left, right), (right, left)):
         if isinstance(items, Sequence) and len(items) * count > _MOST_CHARACTERS:
             raise OverflowError("a repetition is too long")
-    return left * right
+    return _bounded(left * right)
+
+
+def _guard_loops_and_joins(tree: Any) -> None:  # noqa: ANN401
+    """The sandbox sees neither, so they are passed through the filters `timed` and `bounded`."""
+    nodes = require("jinja2.nodes")
+
+    def filtered(value: object, name: str) -> object:
+        return nodes.Filter(value, name, [], [], None, None, lineno=1)
+
+    for loop in list(tree.find_all(nodes.For)):
+        loop.iter = filtered(loop.iter, "timed")
+    for join in list(tree.find_all(nodes.Concat)):
+        join.nodes = [filtered(part, "bounded") for part in join.nodes]
 
 
 class ChatTemplate:
@@ -56,22 +79,24 @@ class ChatTemplate:
         environment = require("jinja2.sandbox").ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         )
-        environment.intercepted_binops = frozenset(["*", "**"])
+        environment.intercepted_binops = frozenset(["+", "*", "**"])
         environment.call_binop = _bounded_operation
-        environment.filters["tojson"] = _to_json
+        is_safe = environment.is_safe_callable
+        environment.is_safe_callable = lambda function: self._is_in_time() and is_safe(function)
+        environment.filters.update(tojson=_to_json, timed=self._timed, bounded=_bounded)
         del environment.globals["lipsum"]
-        environment.globals.update(
-            variables, raise_exception=_refuse, strftime_now=time.strftime, range=self._range
-        )
-        self._range_items = 0
+        environment.globals.update(variables, raise_exception=_refuse, strftime_now=time.strftime)
+        self._deadline = 0.0
         try:
-            self._template = environment.from_string(_without_training_marks(source))
+            tree = environment.parse(_without_training_marks(source))
+            _guard_loops_and_joins(tree)
+            self._template = environment.from_string(tree.set_environment(environment))
         except Exception as error:
             raise InvalidModelError(f"the model's chat template is damaged: {error}") from None
 
     def render(self, messages: Sequence[Mapping[str, str]]) -> str:
         """The conversation, and the opening of the model's turn."""
-        self._range_items = 0
+        self._deadline = time.thread_time() + _MOST_CPU_SECONDS
         parts, length = [], 0
         try:
             for part in self._template.generate(messages=messages, add_generation_prompt=True):
@@ -85,9 +110,10 @@ class ChatTemplate:
             raise InvalidModelError(f"the model's chat template failed: {error}") from None
         return "".join(parts)
 
-    def _range(self, *bounds: int) -> range:
-        items = range(*bounds)
-        self._range_items += len(items)
-        if self._range_items > _MOST_RANGE_ITEMS:
-            raise OverflowError("its loops are too long")
-        return items
+    def _is_in_time(self) -> bool:
+        if time.thread_time() > self._deadline:
+            raise TimeoutError(f"it needs more than {_MOST_CPU_SECONDS:g} seconds of the CPU")
+        return True
+
+    def _timed(self, items: Iterable[object]) -> Iterator[object]:
+        return (item for item in items if self._is_in_time())
