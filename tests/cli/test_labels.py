@@ -46,6 +46,8 @@ def lines(form, start=0, end="\n"):
         lines("{i}\t{name}", start=1),
         lines("{name};{i}"),
         lines("{i}.0,{name}"),
+        "```\n" + lines("{name}") + "```",
+        "\n```csv\nid,name\n" + lines('{i},"{name}"') + "```\n\n",
         "index,mid,display_name\n" + lines('{i},/m/0{i},"{name}"'),
         "\ufeffMy labels;\r\n;\r\nid;name\r\n" + lines("{i};{name}", end="\r\n"),
         "id,name\n" + lines('"{i}","{name}"'),

@@ -173,6 +173,15 @@ bool is_background_or_title(std::string_view name) {
   return std::ranges::count(kWords, lower_case(name)) > 0;
 }
 
+// Around a list that was copied from Markdown. The other lines keep their numbers.
+void blank_code_fence(std::vector<std::string>& lines) {
+  const auto has_text = [](const std::string& line) { return !line.empty(); };
+  const auto first = std::ranges::find_if(lines, has_text);
+  const auto last = std::find_if(lines.rbegin(), lines.rend(), has_text);
+  if (first == lines.end() || &*first == &*last) return;
+  if (first->starts_with("```") && *last == "```") *first = *last = "";
+}
+
 }  // namespace
 
 std::vector<std::string> lines_of(std::string_view text) {
@@ -183,6 +192,7 @@ std::vector<std::string> lines_of(std::string_view text) {
     text.remove_prefix(end);
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
   }
+  blank_code_fence(lines);
   return lines;
 }
 

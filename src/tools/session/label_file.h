@@ -14,7 +14,7 @@ namespace keel::tools {
 // Of a model that does not tell how many it has, and of a mask.
 inline constexpr size_t kMostClasses = 65535;
 
-// Trimmed, whatever ends them.
+// Trimmed, whatever ends them. A Markdown fence around them all becomes blank lines.
 std::vector<std::string> lines_of(std::string_view text);
 
 // One name for each class. `offset` is the class of the first name; without it, a count that does
