@@ -249,15 +249,18 @@ void PlanBuilder::place_outer_operands(const Partitioner::Partition& partition) 
 // Frees a constant once every node that reads it has packed it. This keeps the peak low, since few
 // weights are then in memory in both forms at once.
 void PlanBuilder::release_packed_constants(const Node& node, uint64_t packed_inputs) {
+  constexpr size_t kLargeBytes = size_t{4} << 20;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i] == ValueId::kNone || !graph_[node.inputs[i]].is_constant()) continue;
     Value& value = graph_[node.inputs[i]];
     const bool is_packed = (packed_inputs & input_bit(i)) != 0;
-    if (is_packed && --readers_[index_of(node.inputs[i])] != 0) continue;
+    const bool has_more_readers = is_packed && --readers_[index_of(node.inputs[i])] != 0;
+    // Later readers of a large one, such as tied embeddings, will most likely share this copy.
+    if (has_more_readers && value.bytes() < kLargeBytes) continue;
     // A kernel may pack a constant and yet keep it for rare cases. Its pages come back if needed.
     // Those of a table that a shape sliced would, for the next shape.
     if (!value.constant->identity.is_transient()) resources_.model.release_pages(value);
-    if (is_packed) value.set_constant(value.constant->identity, {});
+    if (is_packed && !has_more_readers) value.set_constant(value.constant->identity, {});
   }
 }
 
