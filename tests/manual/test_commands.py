@@ -18,7 +18,7 @@ from support.workbench import furnish
 # These build Keel, or need another build. CI runs scripts/test, and tests/adoption runs pip.
 NOT_RUN_HERE = re.compile(
     r"scripts/(?!demo)|cmake --preset|build-asan/|pip |apt-get "
-    r"|bench/arm|KEEL_EMULATE=|.*build-aarch64/|adb "
+    r"|bench/arm|KEEL_EMULATE=|.*build-aarch64/"
 )
 USERS_OWN = re.compile(r"ids.npy|1,384|decode|part2.json|before.json after|--tensor 17|\./gpu")
 

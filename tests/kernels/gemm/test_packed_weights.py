@@ -47,30 +47,14 @@ def test_plans_for_any_rows_share_one_copy(layer, order):
     assert K * N / 2 <= runners[-1].memory().weight_bytes <= bytes_each * K * N + by_column
 
 
-def test_signatures_for_prefill_and_decode_share_one_copy():
+@pytest.mark.parametrize("order", [("prefill", "decode"), ("decode", "prefill")])
+@pytest.mark.parametrize(("weights", "block"), [("int8", 0), ("int4", 0), ("int4", 32)])
+def test_prefill_and_decode_share_one_copy(weights, block, order):
+    """Each signature has a buffer of its own for the block scales."""
     g = Graph()
-    graphs = {"prefill": g, "decode": g.subgraph()}
-    for (key, graph), rows in zip(graphs.items(), (64, 1), strict=True):
-        graph.returns(dense(graph, image(graph, (rows, K), "float32"), "int4", 0)).signature(key)
-    schema = g.model()
-    first, second = (each.tensors[each.operators[0].inputs[1]] for each in schema.subgraphs)
-    second.buffer = first.buffer
-    model = keel.Model(serialize(schema))
-
-    runners, held = [], []
+    graphs = dict(zip(order, (g, g.subgraph()), strict=True))
     for key, graph in graphs.items():
-        runners.append(keel.Runner(model, signature=key, kernels=OWN_KERNELS))
-        runners[-1].run(graph.feeds)
-        held.append(runners[-1].memory().weight_bytes)
-    assert K * N / 2 <= held[0] == held[1] < K * N
-
-
-@pytest.mark.parametrize(("weights", "block"), [("int8", 0), ("int4", 32)])
-def test_decode_reads_the_copy_that_prefill_will_need(weights, block):
-    """Even if it is planned first. Each signature has a buffer of its own for the block scales."""
-    g = Graph()
-    graphs = {"decode": g, "prefill": g.subgraph()}
-    for (key, graph), rows in zip(graphs.items(), (1, 64), strict=True):
+        rows = 64 if key == "prefill" else 1
         y = dense(graph, image(graph, (rows, K), "float32"), weights, block)
         graph.returns(y).signature(key)
     schema = g.model()
@@ -83,4 +67,5 @@ def test_decode_reads_the_copy_that_prefill_will_need(weights, block):
         runners.append(keel.Runner(model, signature=key, kernels=OWN_KERNELS))
         runners[-1].run(graph.feeds)
         held.append(runners[-1].memory().weight_bytes)
-    assert K * N / 2 <= held[0] == held[1]
+    one_copy = K * N if weights == "int8" else K * N / 2
+    assert one_copy <= held[0] == held[1] < 2 * one_copy
