@@ -55,13 +55,20 @@ def test_a_saved_conversation_goes_on(generate):
         ([], ["1", "x"], "not 'x'"),
         ([], [50], "no token 50"),
         ([], [1] * 40, "cache is full"),
-        (["--max-tokens", 30, "--ignore-stop"], PROMPT, "cache is full"),
         (["--restore", "model"], PROMPT, "not a saved conversation"),
         (["--signature", "decode"], PROMPT, "its own signatures"),
     ],
 )
 def test_wrong_usage(generate, flags, tokens, message):
     assert message in generate(*flags, tokens=tokens, status=2)
+
+
+def test_a_full_cache_loses_no_token(generate, run_keel, tmp_path):
+    expected = generate("--ignore-stop")["tokens"]
+    flags = ["--tokens", ",".join(map(str, PROMPT)), "--max-tokens", 99, "--ignore-stop", "--json"]
+    done = run_keel("generate", tmp_path / "model", *flags, status=2)
+    assert json.loads(done.stdout)["tokens"] == expected
+    assert f"the cache is full after {len(expected)} new tokens" in done.stderr
 
 
 def test_a_damaged_conversation_is_named(generate, tmp_path):

@@ -37,6 +37,10 @@ ExitStatus generate(const Arguments& arguments) {
       .save_path = arguments.text_if_given("--save")};
   const Generation generation = tools::generate(request, console());
   print(arguments.flag("--json") ? to_json(generation).indented() : to_text(generation));
+  if (generation.is_cut_short) {
+    reject("the cache is full after {}; shorten the prompt, or export the model with a longer cache",
+           counted(generation.tokens.size(), "new token"));
+  }
   return kSuccess;
 }
 

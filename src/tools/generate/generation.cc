@@ -42,7 +42,8 @@ Generation generate(const GenerationRequest& request, Observer& observer) {
                     .prefill_tokens = std::max<size_t>(before.token_count - before.cached_count, 1),
                     .load_milliseconds = stopwatch.milliseconds()};
   GenerationOptions options = request.generation;
-  if (options.max_tokens == 0) options.max_tokens = before.capacity - before.token_count;
+  const size_t room = before.capacity - before.token_count;
+  if (options.max_tokens == 0 || options.max_tokens > room) options.max_tokens = room;
   const auto record = [&](const keel_generated_token& token) {
     const double elapsed = stopwatch.milliseconds() - result.load_milliseconds;
     if (result.tokens.empty()) result.prefill_milliseconds = elapsed;
@@ -57,6 +58,7 @@ Generation generate(const GenerationRequest& request, Observer& observer) {
     generator.stream(options, record, run_options(request.session, observer));
   }
   observer.throw_if_stopped();
+  result.is_cut_short = !result.has_stopped && request.generation.max_tokens > room;
   result.peak_resident_bytes = platform::peak_resident_bytes();
   if (request.save_path) replace_file(*request.save_path, generator.save());
   return result;

@@ -16,7 +16,7 @@ struct GenerationRequest {
   SessionOptions session;
   std::optional<std::string> restore_path;  // A saved conversation, which the prompt continues.
   std::vector<int32_t> prompt;
-  // Without `max_tokens`, it ends where the cache does. Its callback is not used.
+  // It ends where the cache does, at the latest. Its callback is not used.
   GenerationOptions generation;
   std::optional<std::string> save_path;
 };
@@ -27,6 +27,7 @@ struct Generation {
   std::vector<int32_t> tokens;
   std::vector<float> log_probabilities;  // Empty unless they were asked for.
   bool has_stopped = false;              // At a stop token.
+  bool is_cut_short = false;             // The cache was full before `max_tokens`.
   size_t prefill_tokens = 0;             // Those that the model read for the first new one.
   double load_milliseconds = 0;          // Opening, restoring, planning and packing.
   double prefill_milliseconds = 0;
