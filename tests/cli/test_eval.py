@@ -5,7 +5,6 @@ import json
 import os
 import pty
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +15,7 @@ import pytest
 
 from support.builder import Graph
 from support.corpus import ROOT
+from support.ctrl_c import press_ctrl_c
 
 
 @pytest.fixture
@@ -134,7 +134,7 @@ def test_resume_after_ctrl_c(keel_program, run_keel, evaluate, labelled, copy, t
     flags = ["--labels", labelled.labels_file, "--checkpoint", checkpoint, "--workers", "1"]
     with subprocess.Popen([keel_program, "eval", labelled.model, copy, *flags]) as process:
         with held.open("wb") as pipe:
-            process.send_signal(signal.SIGINT)
+            press_ctrl_c(process)
             pipe.write(picture)
         assert process.wait(30) == 1
     assert 10 < json.loads(checkpoint.read_text())["scored"] <= 21

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 
@@ -12,6 +11,7 @@ import pytest
 import keel
 from support import task_sets, workbench
 from support.corpus import ROOT
+from support.ctrl_c import press_ctrl_c
 
 EVERY_TASK = pytest.mark.parametrize("task", task_sets.SETS)
 
@@ -51,7 +51,7 @@ def test_results_and_predictions_resume(keel_program, keel_json, run_keel, tmp_p
     arguments += ["--checkpoint", checkpoint]
     with subprocess.Popen([keel_program, *arguments]) as process:
         with held.open("wb") as pipe:
-            process.send_signal(signal.SIGINT)
+            press_ctrl_c(process)
             pipe.write((tmp_path / "set/texts/00.npy").read_bytes() if task == "embedding" else b"")
         assert process.wait(60) == 1
     held.unlink()
