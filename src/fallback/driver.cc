@@ -79,6 +79,11 @@ void Driver::close() {
   channel_->changed.notify_all();
 }
 
+void Driver::disown() {
+  const std::scoped_lock lock(channel_->mutex);
+  channel_->accelerator.release = nullptr;
+}
+
 void Driver::compile(const Deadline& deadline) {
   call("compile", KEEL_FAILURE_COMPILE_ERROR, deadline,
        [](const keel_accelerator& app) { return app.compile(app.user_data); });

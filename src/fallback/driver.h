@@ -30,6 +30,8 @@ class Driver {
   void reset(const Deadline& deadline);
   // Asks for `release`, and does not wait. No call may follow.
   void close();
+  // Ends without `release`, which is only for guards that were created.
+  void disown();
 
  private:
   struct Channel;

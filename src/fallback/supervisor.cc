@@ -85,7 +85,12 @@ Supervisor::Supervisor(std::shared_ptr<const Model> model, std::shared_ptr<Worke
     offer_sample(*cpu_);
   }
   if (accelerator != nullptr) driver_.emplace(*accelerator);
-  thread_ = std::thread([this] { run_thread(); });
+  try {
+    thread_ = std::thread([this] { run_thread(); });
+  } catch (...) {
+    if (driver_) driver_->disown();
+    throw;
+  }
 }
 
 Supervisor::~Supervisor() {

@@ -185,6 +185,37 @@ def test_a_child_is_told_what_another_thread_was_using(run_python):
     """)
 
 
+def test_a_child_is_refused_a_guard_that_another_thread_was_running(run_python):
+    run_python("""
+        class Gpu:
+            def compile(self): raise OSError
+            def run(self, inputs): pass
+
+        entered, forked = threading.Event(), threading.Event()
+
+        def wait(call):
+            if threading.current_thread() is request:
+                entered.set()
+                forked.wait()
+            return call.inputs[0]
+
+        def use():
+            try:
+                guard.run(x[:1])
+            except keel.InvalidArgumentError:
+                return
+            sys.exit(1)
+
+        model = load("custom", custom_operators={"Mine": wait})
+        guard = keel.Guard(model, Gpu(), state_dir=sys.argv[1], device="gpu", driver="1")
+        request = threading.Thread(target=guard.run, args=(x[:1],))
+        request.start()
+        entered.wait()
+        in_a_child(use)
+        forked.set()
+    """)
+
+
 def test_a_custom_operator_may_fork(run_python):
     run_python("""
         children = []

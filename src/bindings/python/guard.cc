@@ -40,40 +40,6 @@ nb::list borrow_all(const keel_tensor* tensors, size_t count) {
   return all;
 }
 
-// Holds the GIL on one of Keel's threads. Such a thread keeps its Python state from the first
-// callback until `end`, so that the accelerator's thread-local data lasts.
-class CallbackScope {
- public:
-  CallbackScope() {
-    // PyGILState_Ensure needs an interpreter. Without one, the process is about to end.
-    while (Py_IsInitialized() == 0) std::this_thread::sleep_for(std::chrono::hours(1));
-    sleep_if_ended([] {
-      parked != nullptr ? PyEval_RestoreThread(parked) : static_cast<void>(PyGILState_Ensure());
-      return true;
-    });
-    is_active = true;
-  }
-  ~CallbackScope() {
-    is_active = false;
-    parked = nullptr;
-    if (is_last_) {
-      PyGILState_Release(PyGILState_UNLOCKED);
-    } else {
-      parked = PyEval_SaveThread();
-    }
-  }
-  CallbackScope(const CallbackScope&) = delete;
-  CallbackScope& operator=(const CallbackScope&) = delete;
-
-  void end() { is_last_ = true; }
-
-  static inline thread_local bool is_active = false;
-
- private:
-  static inline thread_local PyThreadState* parked = nullptr;
-  bool is_last_ = false;
-};
-
 // The `user_data` of a guard's callbacks: a Callbacks of keel/_guard_callbacks.py, and what it has
 // returned.
 struct Callbacks {

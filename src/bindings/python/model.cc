@@ -57,7 +57,7 @@ keel_status run_custom_operator(void* function, keel_custom_call* call) {
     const char* text =
         summary.is_valid() ? PyUnicode_AsUTF8AndSize(summary.ptr(), nullptr) : nullptr;
     PyErr_Clear();
-    defer(std::move(error));
+    if (gil.has_python_caller()) defer(std::move(error));
     return keel_custom_call_fail(call, text != nullptr ? text : "a Python exception");
   } catch (const std::exception& error) {
     return keel_custom_call_fail(call, error.what());

@@ -105,7 +105,7 @@ nb::dict tune_precision(NativeRunner& self, const nb::list& tensors, size_t samp
     CancellationPoll poll;
     std::vector<keel_layer_precision> layers;
   } listener{CancellationPoll(should_cancel)};
-  const keel_precision_result result = self.without_gil([&](Runner& runner) {
+  const keel_precision_tuning_result result = self.without_gil([&](Runner& runner) {
     return runner.tune_precision(
         {.max_error = max_error,
          .samples = samples.data(),

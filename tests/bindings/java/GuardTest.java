@@ -76,6 +76,25 @@ public class GuardTest {
   }
 
   @Test
+  public void aWaitForTheVerdictLetsTheFirstRequestThrough() throws Exception {
+    Guard.Options options = new Guard.Options(folder.getRoot(), "device", "1");
+    try (Model model = Models.open("doubler");
+        Guard guard = new Guard(model, new Fake(), options)) {
+      Thread waiter = Thread.currentThread();
+      Thread request = new Thread(() -> {
+        while (waiter.getState() != Thread.State.TIMED_WAITING) {
+          Thread.yield();
+        }
+        guard.run(ROW);
+      });
+      request.setDaemon(true);
+      request.start();
+      assertFalse(guard.report(600).getVerdict() == GuardReport.Verdict.PENDING);
+      request.join();
+    }
+  }
+
+  @Test
   public void anExceptionIsReportedAndRemembered() throws Exception {
     Fake accelerator = new Fake();
     accelerator.onCompile = () -> {

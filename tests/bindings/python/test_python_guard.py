@@ -160,3 +160,23 @@ started.wait()
             check=True,
             timeout=PATIENCE,
         )
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_custom_operator_runs_on_the_guards_own_thread(tmp_path, fails):
+    callers = set()
+
+    def identity(call):
+        callers.add(threading.get_ident())
+        if fails:
+            raise ValueError("not today")
+        return call.inputs[1]
+
+    g = Graph()
+    content = g.build(g.op("Mine", [g.parameter(()), g.parameter((3,))]))
+    model = keel.Model(content, custom_operators={"Mine": identity})
+    place = {"state_dir": tmp_path, "device": "gpu", "driver": "1"}
+    with keel.Guard(model, Gpu(), sample=SAMPLE, **place) as guarded:
+        report = guarded.report(PATIENCE)
+    assert callers - {threading.get_ident()}
+    assert "not today" in report.detail if fails else report.failure in (None, "slower")

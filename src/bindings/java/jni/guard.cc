@@ -166,10 +166,9 @@ KEEL_NATIVE(void, resetGuard, jlong guard) {
   boundary(env, [&] { check(keel_guard_reset(guard_at(guard))); });
 }
 
-KEEL_NATIVE(jobject, describeGuard, jlong guard, jdouble wait_seconds) {
+KEEL_NATIVE(jobject, describeGuard, jlong guard) {
   return boundary(env, [&] {
-    const auto info =
-        detail::query<keel_guard_info>(keel_guard_describe, guard_at(guard), wait_seconds);
+    const auto info = detail::query<keel_guard_info>(keel_guard_describe, guard_at(guard), 0.0);
     return construct(env, classes().guard_report, jint{info.verdict}, jint{info.failure},
                      jboolean{info.is_remembered}, jboolean{info.is_accelerated},
                      static_cast<jlong>(info.accelerator_nanoseconds),

@@ -11,6 +11,8 @@ import java.util.List;
  * verdict, even if the attempt killed the process. Calls take turns.
  */
 public final class Guard implements Closeable {
+  private static final long POLL_MILLISECONDS = 10;
+
   /** How an accelerator is tried. */
   public static final class Options {
     private final File stateDir;
@@ -111,11 +113,30 @@ public final class Guard implements Closeable {
     }
   }
 
-  /** Waits for a verdict for up to so many seconds, which may be 0, and says how things stand. */
+  /**
+   * Waits for a verdict for up to so many seconds, which may be 0, and says how things stand.
+   * Requests go on meanwhile. An interrupt ends the wait, and stays set.
+   */
   public synchronized GuardReport report(double waitSeconds) {
+    long start = System.nanoTime();
+    GuardReport report = describe();
+    while (report.getVerdict() == GuardReport.Verdict.PENDING
+        && System.nanoTime() - start < waitSeconds * 1e9) {
+      try {
+        wait(POLL_MILLISECONDS);
+      } catch (InterruptedException e) {
+        Thread.currentThread().interrupt();
+        break;
+      }
+      report = describe();
+    }
+    return report;
+  }
+
+  private GuardReport describe() {
     long guard = handle.acquire();
     try {
-      return Native.describeGuard(guard, waitSeconds);
+      return Native.describeGuard(guard);
     } finally {
       handle.release();
     }

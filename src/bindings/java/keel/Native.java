@@ -89,5 +89,5 @@ final class Native {
 
   static native void resetGuard(long guard);
 
-  static native GuardReport describeGuard(long guard, double waitSeconds);
+  static native GuardReport describeGuard(long guard);
 }

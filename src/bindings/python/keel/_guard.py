@@ -14,6 +14,7 @@ from keel import _arrays, _native
 from keel._arrays import Array, RawTensor
 from keel._errors import InvalidArgumentError, c_string
 from keel._guard_report import GuardReport, make_report
+from keel._locks import Locked
 from keel._model import Model
 
 _POLL_SECONDS = 0.01
@@ -34,7 +35,7 @@ class Accelerator(Protocol):
         """The model's outputs, in order. The inputs have the sample's shapes, and may be kept."""
 
 
-class Guard:
+class Guard(Locked):
     """Answers on the CPU at once, and moves to the accelerator if that proves right and faster.
 
     Threads that share a guard take turns. A forked child cannot use one that it inherits.
@@ -86,7 +87,7 @@ class Guard:
         self._input_types = [
             model.tensor(index, subgraph).type for index in model.subgraphs[subgraph].inputs
         ]
-        self._lock = threading.RLock()
+        super().__init__()
         exchange = ChildExchange(model) if child_command else None
         command = [*child_command, *exchange.arguments] if exchange else []
         callbacks = Callbacks(accelerator, exchange)

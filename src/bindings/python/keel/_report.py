@@ -4,12 +4,12 @@ import functools
 import html
 import os
 import tempfile
-import threading
 from pathlib import Path
 from typing import Any
 
 from keel import _native, _program
 from keel._errors import c_string
+from keel._locks import Locked
 from keel._model import Model
 from keel._runner import Runner
 
@@ -109,7 +109,7 @@ class Report:
             return _program.run("report", saved, **flags)
 
 
-class Recording:
+class Recording(Locked):
     """Gathers the profiles of many runs of one signature of a model.
 
     The three texts go into the report's title. `model_name` defaults to the model's file name.
@@ -127,7 +127,7 @@ class Recording:
             raise TypeError(f"a Recording takes a keel.Model, not {type(model).__name__}")
         if model_name is None:
             model_name = os.path.basename(model._file[0]) if model._file else ""
-        self._lock = threading.Lock()
+        super().__init__()
         self._native = _native.Recording(
             model._native, c_string(model_name), c_string(device_name), c_string(settings)
         )

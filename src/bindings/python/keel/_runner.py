@@ -1,9 +1,6 @@
 """Running models."""
 
 import operator
-import os
-import threading
-import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, get_args
 
@@ -13,6 +10,7 @@ import numpy.typing as npt
 from keel import _arrays, _native
 from keel._arrays import Array
 from keel._errors import InvalidArgumentError, c_string
+from keel._locks import Locked
 from keel._model import Model, TensorKey
 from keel._records import (
     Id,
@@ -38,19 +36,6 @@ def _position(name: str, word: str, words: tuple[str, ...]) -> int:
     if word not in words:
         raise InvalidArgumentError(f"{name} is {word!r}, not one of {words}")
     return words.index(word)
-
-
-_runners: "weakref.WeakSet[Runner]" = weakref.WeakSet()
-
-
-def _renew_locks() -> None:
-    """A forked child lacks the threads that held them."""
-    for runner in _runners:
-        runner._lock = threading.RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_locks)
 
 
 class Workspace:
@@ -87,7 +72,7 @@ class ThreadPool:
         return self._native.threads()
 
 
-class Runner:
+class Runner(Locked):
     """Runs one signature of a model (by default, subgraph 0). It holds inputs, state and plans.
 
     Runs release the GIL. Threads that share a runner take turns; give each its own to run in
@@ -135,8 +120,7 @@ class Runner:
             extra_outputs = [extra_outputs]
         self._model = model
         self._signature = signature
-        self._lock = threading.RLock()
-        _runners.add(self)
+        super().__init__()
         self._bound: dict[tuple[bool, int], Array | None] = {}
         self._native: _native.Runner = _native.Runner.create(
             model._native,
