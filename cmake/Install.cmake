@@ -13,8 +13,8 @@ endif()
 install(TARGETS ${libraries} EXPORT keel
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY include/keel src/compat/include/keel TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)
-keel_install_pinned_licences("${CMAKE_INSTALL_DOCDIR}/licenses")
+install(FILES LICENSE TYPE DOC COMPONENT licences)
+keel_install_pinned_licences("${CMAKE_INSTALL_DOCDIR}/licenses" COMPONENT licences)
 
 if(TARGET keel_cli)
   if(NOT KEEL_STATIC_PROGRAM)

@@ -36,7 +36,7 @@ target_include_directories(keel_json SYSTEM INTERFACE "${json_SOURCE_DIR}/includ
 keel_fetch_pinned(csv
   POOL libc/libcsv/libcsv_3.0.3+dfsg.orig.tar.gz
   SHA256 06fddfaca720a4be7603bad63eb1833bca5b6c5a69b42b1c518a02cda2a73aef
-  GIT https://github.com/rgamble/libcsv.git REVISION master)
+  GIT https://github.com/rgamble/libcsv.git REVISION b1d5212831842ee5869d99bc208a21837e4037d5)
 keel_compile_pinned(csv csv "${csv_SOURCE_DIR}" libcsv.c)
 
 keel_fetch_pinned(utf8proc

@@ -22,6 +22,11 @@ def slices(tmp_path_factory):
     return {each["SupportedPlatform"]: framework / each["LibraryIdentifier"] for each in listed}
 
 
+def test_the_swift_package_has_the_licences(slices):
+    package = slices["ios"].parent.parent
+    assert (package / "LICENSE").is_file() and (package / "licenses/xnnpack/LICENSE").is_file()
+
+
 def test_the_library_exports_the_api(package):
     exported = symbols(package / "lib" / "libkeel.dylib", "--extern-only", "--defined-only")
     assert {name[1:] for name in exported if name.startswith("_keel_")} == declared_functions()

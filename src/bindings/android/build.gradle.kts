@@ -10,11 +10,8 @@ android {
     compileSdk = 35
     ndkVersion = "27.2.12479018"
 
-    // A guard's child processes need API 28: gradle -PchildProcesses assembleRelease
-    val hasChildProcesses = providers.gradleProperty("childProcesses").isPresent
-
     defaultConfig {
-        minSdk = if (hasChildProcesses) 28 else 24
+        minSdk = 24
         consumerProguardFiles("consumer-rules.pro")
         ndk.abiFilters += listOf("arm64-v8a", "x86_64")
         externalNativeBuild.cmake {
