@@ -191,7 +191,10 @@ TfLiteStatus TfLiteTensorRealloc(size_t bytes, TfLiteTensor* tensor) {
   });
 }
 
-void TfLiteTensorDataFree(TfLiteTensor* tensor) { Tensor::from(tensor).release_data(); }
+void TfLiteTensorDataFree(TfLiteTensor* tensor) {
+  if (tensor != nullptr && keel::tflite::is_from_malloc(tensor))
+    Tensor::from(tensor).release_data();
+}
 
 TfLiteIntArray* TfLiteIntArrayCreate(int size) {
   if (size < 0) return nullptr;

@@ -71,6 +71,7 @@ static TfLiteStatus invoke_first(TfLiteContext* context, TfLiteNode* node) {
   const int32_t size = words->data.i32[2] - words->data.i32[1];
   const int32_t header[] = {1, 12, 12 + size};
   context->ResizeTensor(context, first, TfLiteIntArrayCreate(0));
+  TfLiteTensorDataFree(first);
   TfLiteTensorRealloc(sizeof(header) + size, first);
   memcpy(first->data.raw, header, sizeof(header));
   memcpy(first->data.raw + sizeof(header), words->data.raw + words->data.i32[1], size);

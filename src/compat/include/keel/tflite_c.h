@@ -169,7 +169,7 @@ TfLiteStatus TfLiteTensorCopyFromBuffer(TfLiteTensor* tensor, const void* data, 
 TfLiteStatus TfLiteTensorCopyToBuffer(const TfLiteTensor* tensor, void* data, size_t bytes);
 /* Gives a string tensor, or any other dynamic one, that many bytes. It leaves the rest alone. */
 TfLiteStatus TfLiteTensorRealloc(size_t bytes, TfLiteTensor* tensor);
-/* For a custom operator's own tensors. */
+/* Frees a dynamic tensor's bytes. It leaves the rest alone. */
 void TfLiteTensorDataFree(TfLiteTensor* tensor);
 
 TfLiteIntArray* TfLiteIntArrayCreate(int size);
