@@ -136,7 +136,7 @@ class Matcher {
       found_.last = match_value_product(weights);
       return found_.last != nullptr;
     }
-    n_.only_reader(weights);
+    n_.only_reader(weights);  // Moves `weights` past any reshapes.
     const std::vector<ValueId> parts = cut_columns(weights);
     if (parts.empty()) return false;
     for (const ValueId part : parts) {

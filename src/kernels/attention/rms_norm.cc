@@ -55,7 +55,7 @@ class RmsNormMatcher {
  private:
   struct Step {
     Node* node = nullptr;
-    ValueId own;  // Its input from the chain,
+    ValueId own;  // Its input from the chain.
     ValueId other;
   };
 

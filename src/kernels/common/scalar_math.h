@@ -1,10 +1,13 @@
 // Arithmetic on single numbers that is defined for every operand: integers wrap, and NaN spreads.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <complex>
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <type_traits>
 
 namespace keel::core {
@@ -31,6 +34,14 @@ T wrapping_sub(T a, T b) {
 template <typename T>
 T wrapping_mul(T a, T b) {
   return static_cast<T>(static_cast<Wrapping<T>>(a) * static_cast<Wrapping<T>>(b));
+}
+
+// The bits of floats without their signs are in the order of their sizes, with NaN last. The
+// compiler vectorizes that.
+inline float largest_magnitude(std::span<const float> values) {
+  int32_t largest = 0;
+  for (const float x : values) largest = std::max(largest, std::bit_cast<int32_t>(x) & INT32_MAX);
+  return std::bit_cast<float>(largest);
 }
 
 // IEEE 754's maximum and minimum: NaN wins, and -0 is below +0.

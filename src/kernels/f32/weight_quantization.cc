@@ -1,7 +1,6 @@
 #include "src/kernels/f32/weight_quantization.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -10,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "src/kernels/common/scalar_math.h"
 #include "src/kernels/f32/layer_chain.h"
 #include "subgraph_builder/passes/layer_precisions.h"
 
@@ -18,13 +18,8 @@ namespace {
 
 constexpr float kLargestStep = 127;
 
-// The bits of floats without their signs are in the order of their sizes, with NaN last.
 float scale_of(std::span<const float> channel) {
-  int32_t largest = 0;
-  for (const float weight : channel) {
-    largest = std::max(largest, std::bit_cast<int32_t>(weight) & INT32_MAX);
-  }
-  return std::max(std::bit_cast<float>(largest) / kLargestStep, std::numeric_limits<float>::min());
+  return std::max(largest_magnitude(channel) / kLargestStep, std::numeric_limits<float>::min());
 }
 
 // The weights of one output channel after another, for an input that may be balanced.

@@ -1,6 +1,5 @@
 // A line of the output takes two passes: from the rows of the input to one line, and then along
-// that. Both work in doubles, so that integers round as in the
-// reference kernels.
+// that. Both work in doubles, so that integers round as in the reference kernels.
 #include "src/kernels/f32/widened_windows.h"
 
 #include <algorithm>

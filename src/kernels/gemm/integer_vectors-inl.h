@@ -34,7 +34,6 @@ using Floats = hn::Vec<decltype(kF32)>;
 
 inline constexpr int64_t kLanes = hn::MaxLanes(kI32);
 inline constexpr int64_t kVectorBytes = 4 * kLanes;
-inline constexpr bool kHasDotProducts = HWY_TARGET == HWY_AVX3_DL;
 
 // Four bytes in every 32-bit lane.
 template <typename Tag>

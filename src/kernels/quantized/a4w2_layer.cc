@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "src/kernels/common/scalar_math.h"
 #include "src/kernels/common/scratch_layout.h"
 #include "src/kernels/quantized/low_bit_weights.h"
 #include "subgraph_builder/ops/a4w2_fully_connected.h"
@@ -62,12 +63,7 @@ float quantize_a4_block(const float* __restrict values, float range_dilation,
                         uint8_t* __restrict steps) {
   // Next to this number floats are 1 apart, so adding it rounds to an integer in the low bits.
   constexpr float kRounder = 0x1.8p23F;
-  // The bits of floats without their signs are in the order of their sizes, with NaN last.
-  int32_t largest = 0;
-  for (int64_t k = 0; k < kA4W2BlockSize; ++k) {
-    largest = std::max(largest, std::bit_cast<int32_t>(values[k]) & INT32_MAX);
-  }
-  const float scale = a4w2_block_scale(std::bit_cast<float>(largest), range_dilation);
+  const float scale = a4w2_block_scale(largest_magnitude({values, kA4W2BlockSize}), range_dilation);
   if (!(scale >= std::numeric_limits<float>::min())) {
     std::fill_n(steps, kA4W2BlockSize, kInt4Steps.zero_point);
     return scale;

@@ -96,7 +96,7 @@ void GemmLayer::add_to_result(const NodeView& sum, ValueId result) {
   if (addition_ && sum.node().inputs[0] != result) std::swap(addition_->first, addition_->second);
 }
 
-// Profiles and tuning records know these names, whichever microkernel runs.
+// Stored profiles have these names, whichever microkernel runs.
 const char* GemmLayer::name() const {
   switch (config_.b.type) {
     case GemmType::kInt8: return winograd_ ? "int8_winograd" : "int8_gemm";

@@ -16,7 +16,7 @@ std::optional<gemm::RhsFormat> low_bit_format(const Value& weights, float offset
 Weights pack_low_bit_weights(const KernelRequest& request, const gemm::Config& config,
                              const Value& weights, float offset = 0);
 
-// Profiles and tuning records know these names, whichever microkernel runs.
+// Stored profiles have these names, whichever microkernel runs.
 const char* low_bit_kernel_name(const gemm::RhsFormat& format, int64_t rows);
 
 }  // namespace keel::core::quantized
