@@ -142,7 +142,8 @@ WRONG_ANNOTATIONS = {
     "ill-formed UTF-8": lambda c: json.dumps(c, ensure_ascii=False).encode("latin-1"),
     "not valid JSON": lambda c: json.dumps(c)[:-30],
     "no 'images'": lambda c: '{"shapes": []}',
-    "limit of 32 levels": lambda c: '{"info":' + "[" * 100_000,
+    "deeper than 16 levels": lambda c: '{"info":' + "[" * 100_000,
+    "more than 256 members": lambda c: json.dumps({f"{i}.jpg": i for i in range(300_000)}),
     "annotations[0]: the JSON lacks the field 'bbox'": lambda c: changed(
         c, annotations=lambda a: {"bbox": None}
     ),

@@ -48,6 +48,16 @@ def test_tags_by_name_in_a_list_or_an_archive(keel_json, run_keel, command, save
         assert words in run_keel(*command, file, status=2).stderr
 
 
+def test_shards_with_other_tags_do_not_merge(run_keel, command, save, tmp_path):
+    for name in "ab":
+        np.savez(tmp_path / f"data/{name}.npz", IDS, MASK, labels=[0, 1, 2, 0])
+    command += [tmp_path / "data", "--json", "--shard"]
+    first = save("1.json", run_keel(*command, "1/2").stdout)
+    run_keel("merge", first, save("2.json", run_keel(*command, "2/2").stdout))
+    save("tags.txt", "\n".join(reversed(TAGS)))
+    run_keel("merge", first, save("2.json", run_keel(*command, "2/2").stdout), status=2)
+
+
 def test_references_leave_out_padded_positions(keel_json, command, save, tmp_path):
     reference = np.eye(len(TAGS), dtype=np.float32)[IDS]
     reference[0, 4:, 0] = 1000

@@ -7,7 +7,7 @@ import pytest
 
 from support.builder import Graph
 
-NAMES = ["background", "tench, Tinca tinca", "caf\u00e9", "\u732b", "35 mm camera"]
+NAMES = ["background", "tench, Tinca tinca", "caf\u00e9", "\u732b\U0001f431", "35 mm camera"]
 
 
 @pytest.fixture

@@ -99,7 +99,7 @@ Command eval_command() {
          {"--references", "DIR", "Expected outputs, as .npy or .npz files named like the inputs"},
          {"--keypoint-sigmas", "S,...",
           "Each keypoint's tolerance, or one for all (default: COCO's)"},
-         {"--ignore-value", "N", "The value of masks' pixels that do not count (default: 255)"},
+         {"--ignore-value", "N", "The mask value to ignore, or -1 for none (default: 255)"},
          {"--predictions", "FILE", "Save each file's answer, as a line of JSON"},
          {"--workers", "N", "Files at a time (default: the cores, with one thread each)"},
          {"--shard", "I/N", "Do the I-th of N parts, from 1; see 'keel merge'"},

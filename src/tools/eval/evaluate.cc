@@ -70,6 +70,9 @@ Evaluation survey(const Model& model, const EvaluationOptions& options, const Sc
   absorb({model.info().content.data, model.info().content.size});
   absorb(options.settings);
   if (const auto& convention = decoder.head().convention) absorb(convention->family);
+  if (decoder.task() == Task::kTokenClassification) {  // Its samples do not hold their classes yet.
+    for (size_t i = 0; i < decoder.labels().size(); ++i) absorb(decoder.labels().name(i));
+  }
   Evaluation evaluation{.model = options.session.model_path,
                         .data = options.data.path,
                         .shard_count = options.shard.count,

@@ -9,10 +9,6 @@
 namespace keel::tools {
 namespace {
 
-double ratio(int64_t part, int64_t whole) {
-  return whole == 0 ? NAN : static_cast<double>(part) / whole;
-}
-
 class Mean {
  public:
   void add(double value) {

@@ -2,6 +2,7 @@
 // page.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,10 @@
 #include "src/tools/eval/results.h"
 
 namespace keel::tools {
+
+inline double ratio(int64_t part, int64_t whole) {
+  return whole == 0 ? NAN : static_cast<double>(part) / whole;
+}
 
 // All values are shares from 0 to 1, or NaN where there is nothing to count.
 struct Metric {

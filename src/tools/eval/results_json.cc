@@ -25,10 +25,6 @@ constexpr std::pair<std::string_view, ExactSum OutputErrors::*> kSums[] = {
     {"actual_energy", &OutputErrors::actual_energy},
     {"product", &OutputErrors::product}};
 
-Json ratio(int64_t part, int64_t whole) {
-  return whole == 0 ? Json() : Json(static_cast<double>(part) / whole);
-}
-
 Json describe_class(const std::pair<const int64_t, ClassResults>& entry) {
   const auto& [index, each] = entry;
   return Json::object({{"index", index},

@@ -11,8 +11,6 @@
 namespace keel::tools {
 namespace {
 
-double ratio(int64_t part, int64_t whole) { return static_cast<double>(part) / whole; }
-
 template <typename Item>
 std::span<const Item> first(const std::vector<Item>& items, size_t rows) {
   return std::span(items).first(std::min(rows, items.size()));

@@ -66,10 +66,11 @@ Zip bundle_of(const Session& session) {
 }
 
 std::vector<std::string> lines_of_file(const LabelOptions& options) {
-  const std::string extension = extension_of(*options.file);
-  if (extension == ".yaml" || extension == ".yml") return lines_of_yolo_names(options.content);
+  if (is_yaml_file(*options.file)) return lines_of_yolo_names(options.content);
   if (auto lines = lines_of_label_map(options.content)) return std::move(*lines);
-  if (extension == ".json") reject("it is no whole list of names, and no names by number");
+  if (extension_of(*options.file) == ".json") {
+    reject("it is no whole list of names, and no names by number");
+  }
   return lines_of(options.content);
 }
 

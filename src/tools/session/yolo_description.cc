@@ -8,6 +8,7 @@
 
 #include "src/tools/common/failure.h"
 #include "src/tools/common/text.h"
+#include "src/tools/io/files.h"
 #include "src/tools/io/formats/csv.h"
 #include "src/tools/session/label_file.h"
 
@@ -62,13 +63,22 @@ class ValueReader {
     return has_ended_line;
   }
 
+  utf8proc_int32_t read_hex(size_t digits) {
+    const std::string_view hex = take_first(digits);
+    utf8proc_int32_t code = 0;
+    std::from_chars(hex.data(), hex.data() + hex.size(), code, 16);
+    return code;
+  }
+
   std::string read_escape() {
     const std::string_view letter = take_first(1);
     const size_t digits = letter == "x" ? 2 : letter == "u" ? 4 : letter == "U" ? 8 : 0;
     if (digits == 0) return std::string(letter);
-    const std::string_view hex = take_first(digits);
-    utf8proc_int32_t code = 0;
-    std::from_chars(hex.data(), hex.data() + hex.size(), code, 16);
+    utf8proc_int32_t code = read_hex(digits);
+    if (code >= 0xd800 && code < 0xdc00 && take("\\u")) {  // JSON has surrogate pairs.
+      const utf8proc_int32_t low = read_hex(4);
+      if (low >= 0xdc00 && low < 0xe000) code = 0x10000 + ((code - 0xd800) << 10) + low - 0xdc00;
+    }
     if (code == 0 || !utf8proc_codepoint_valid(code)) return "\xef\xbf\xbd";
     utf8proc_uint8_t bytes[4];
     return {bytes, bytes + utf8proc_encode_char(code, bytes)};
@@ -145,6 +155,10 @@ class ValueReader {
 };
 
 }  // namespace
+
+bool is_yaml_file(std::string_view path) {
+  return extension_of(path) == ".yaml" || extension_of(path) == ".yml";
+}
 
 std::vector<std::string> yolo_values(std::string_view description, std::string_view key) {
   const std::string text = fmt::format("\n{}", without_bom(description));

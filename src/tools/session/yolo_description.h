@@ -8,6 +8,8 @@
 
 namespace keel::tools {
 
+bool is_yaml_file(std::string_view path);
+
 // What any of the three has under `key`: one value, a list, or values by number with gaps left
 // empty. Nothing if the key is missing.
 std::vector<std::string> yolo_values(std::string_view description, std::string_view key);

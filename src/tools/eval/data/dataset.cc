@@ -8,6 +8,7 @@
 #include "src/tools/eval/data/readers.h"
 #include "src/tools/io/files.h"
 #include "src/tools/session/input_loader.h"
+#include "src/tools/session/yolo_description.h"
 
 namespace keel::tools {
 namespace {

@@ -29,7 +29,6 @@ struct PairedFolders {
 // Without a `names_file`, one is looked for near the labels.
 Dataset open_yolo_folders(const PairedFolders& folders, const DataContext& context,
                           const std::string& names_file = {});
-bool is_yaml_file(std::string_view path);
 // The folder that a data.yaml gives as `val`.
 std::string validation_folder(const std::string& path);
 // The objects of one label file, with the classes' numbers as it has them.

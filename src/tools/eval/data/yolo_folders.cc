@@ -209,10 +209,6 @@ Dataset open_yolo_folders(const PairedFolders& folders, const DataContext& conte
   return {dataset, dataset.categories()};
 }
 
-bool is_yaml_file(std::string_view path) {
-  return extension_of(path) == ".yaml" || extension_of(path) == ".yml";
-}
-
 std::string validation_folder(const std::string& path) {
   const std::string text = read_file(path);
   return about(path, [&] {

@@ -168,10 +168,9 @@ std::vector<std::string> visit_json_lists(
     std::string_view text,
     const std::function<void(const std::string& key, JsonView item)>& visit) {
   using Event = Document::parse_event_t;
-  constexpr int kMostDepth = 32;
+  require_plain_structure(text);
   std::vector<std::string> keys;
   const auto keep = [&](int depth, Event event, Document& value) {
-    if (depth > kMostDepth) reject("the JSON is nested past the limit of {} levels", kMostDepth);
     if (depth == 0 && event != Event::object_start && event != Event::object_end) {
       reject("the JSON is {}, where an object belongs",
              event == Event::array_start ? "a list" : "a single value");
