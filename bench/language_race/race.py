@@ -60,7 +60,8 @@ def _launch_keel(model: Path, threads: int, cache_dir: str | None) -> Figures:
     result = json.loads(subprocess.check_output(list(map(str, command))))
     if cache_dir is None:
         return {"uncached_peak_bytes": result["peak_resident_bytes"]}
-    return {"first_token_ms": result["first_token_ms"], "peak_bytes": result["peak_resident_bytes"]}
+    first_token_ms = result["load_ms"] + result["prefill_ms"]
+    return {"first_token_ms": first_token_ms, "peak_bytes": result["peak_resident_bytes"]}
 
 
 def race(precision: str, threads: int, round_count: int, with_short_cache: bool) -> Rounds:

@@ -16,8 +16,8 @@ typedef struct keel_generator keel_generator;
 
 typedef struct keel_generator_options {
   size_t struct_size;
-  /* For each of its runners; NULL for the defaults. It must choose no signature, shared state or
-   * extra outputs. */
+  /* For each of its runners; NULL for the defaults. It must choose no signature, shared state,
+   * extra outputs or `skip_padding`. */
   const keel_runner_options* runner;
   /* For a model that takes embeddings. NULL for the embedder in the model's container. */
   keel_model* embedder;

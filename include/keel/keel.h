@@ -2,7 +2,7 @@
  *
  * Errors: A function that can fail returns a keel_status, and keel_last_error() then gives the
  * message. A failed call changes nothing that the caller can see, other than counts of memory. The
- * one exception is a run that fails after it has started; see keel_runner_run.
+ * exceptions are work that fails after it has started: a run, a generation or tuning.
  *
  * Lifetimes: Handles may be released in any order, since a runner keeps its model, workspace and
  * thread pool alive. Releasing NULL does nothing.
@@ -523,7 +523,8 @@ typedef struct keel_tuning_options {
 /* Measures other kernels and parameters for each shape of the model, on copies of the runner's
  * inputs. The winners are recorded in the model's cache folder if the whole model is faster with
  * them in a final race, and are reported after it. Runners that are created later with that folder
- * and as many threads use them. This runner is left as it is. */
+ * and as many threads use them. This runner is left as it is. A failed call keeps its finished
+ * trials, and does not undo `restart`. */
 KEEL_API keel_status keel_runner_tune(const keel_runner* runner,
                                       const keel_tuning_options* options);
 
@@ -534,7 +535,7 @@ typedef struct keel_layer_precision {
   uint64_t flops;
 } keel_layer_precision;
 
-typedef struct keel_precision_options {
+typedef struct keel_precision_tuning_options {
   size_t struct_size;
   /* The most that any output may differ from full precision on any sample: the norm of the
    * difference over the norm of the output. It must be positive. */
@@ -548,9 +549,9 @@ typedef struct keel_precision_options {
   void (*report)(void* user_data, const keel_layer_precision* layer);
   bool (*should_cancel)(void* user_data); /* keel_runner_cancel does not reach the trials. */
   void* user_data;
-} keel_precision_options;
+} keel_precision_tuning_options;
 
-typedef struct keel_precision_result {
+typedef struct keel_precision_tuning_result {
   size_t struct_size;
   size_t layer_count;
   size_t reduced_layer_count; /* 0 if nothing within the budget is faster than full precision. */
@@ -558,15 +559,15 @@ typedef struct keel_precision_result {
   double error;               /* The largest on the samples that it was chosen by. */
   double check_error;         /* The largest on those that were held back. */
   double speedup;             /* Over full precision. */
-} keel_precision_result;
+} keel_precision_tuning_result;
 
 /* Chooses for each float32 layer the fastest precision that keeps the model within `max_error`,
  * checks the choice on samples that had no part in it, and stores it in the model's cache folder.
  * Runners of this signature that are created later with that folder and KEEL_PRECISION_TUNED use
  * it. This runner is left as it is. */
 KEEL_API keel_status keel_runner_tune_precision(const keel_runner* runner,
-                                                const keel_precision_options* options,
-                                                keel_precision_result* result);
+                                                const keel_precision_tuning_options* options,
+                                                keel_precision_tuning_result* result);
 
 /* ---- The code cache -------------------------------------------------------------------------- */
 

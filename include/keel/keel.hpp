@@ -56,7 +56,7 @@ using ModelOptions = keel_model_options;
 using RunnerOptions = keel_runner_options;
 using RunOptions = keel_run_options;
 using TuningOptions = keel_tuning_options;
-using PrecisionOptions = keel_precision_options;
+using PrecisionTuningOptions = keel_precision_tuning_options;
 
 struct Metadata {
   std::string_view name;
@@ -232,9 +232,9 @@ class Runner {
     const auto sized = detail::sized(options);
     check(keel_runner_tune(get(), &sized));
   }
-  keel_precision_result tune_precision(const PrecisionOptions& options) const {
+  keel_precision_tuning_result tune_precision(const PrecisionTuningOptions& options) const {
     const auto sized = detail::sized(options);
-    return detail::query<keel_precision_result>(keel_runner_tune_precision, get(), &sized);
+    return detail::query<keel_precision_tuning_result>(keel_runner_tune_precision, get(), &sized);
   }
   keel_padding_info padding() {
     return detail::query<keel_padding_info>(keel_runner_padding, get());

@@ -8,12 +8,6 @@
 
 using namespace keel::core;
 
-namespace {
-
-const Model& unwrap(const keel_model* model) { return *required(model, "the model").model; }
-
-}  // namespace
-
 const char* keel_section_kind_name(keel_section_kind kind) {
   static constexpr const char* kNames[] = {"other",         "model",          "weights",
                                            "sentencepiece", "tokenizer-json", "language-info",

@@ -42,8 +42,8 @@ keel_status keel_generator_create(keel_model* model, const keel_generator_option
     const keel_generator_options options = read_options(given);
     const keel_runner_options runner = read_runner_options(options.runner);
     require_argument(runner.signature == nullptr && runner.share_state_with == nullptr &&
-                         runner.extra_output_count == 0,
-                     "a generator chooses its own signatures, state and outputs");
+                         runner.extra_output_count == 0 && runner.skip_padding == nullptr,
+                     "a generator chooses its own signatures, state, outputs and padding");
     const std::shared_ptr<const Model>& decoder = required(model, "the model").model;
     const Generator::Models models{decoder,
                                    options.embedder != nullptr

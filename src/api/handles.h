@@ -30,6 +30,8 @@ struct keel_profile {
 
 namespace keel::core {
 
+inline const Model& unwrap(const keel_model* model) { return *required(model, "the model").model; }
+
 // What the handles among a runner's options stand for.
 inline Runner::Shared shared_by(const keel_runner_options& options) {
   return {options.workspace != nullptr ? options.workspace->workspace : nullptr,

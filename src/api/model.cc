@@ -21,8 +21,6 @@ keel_status open(const keel_model_options* given, keel_model** model, MakeSource
   });
 }
 
-const Model& unwrap(const keel_model* model) { return *required(model, "the model").model; }
-
 template <typename T>
 const T& item(std::span<const T> items, size_t index, const char* what) {
   require_argument(index < items.size(), "there is no ", what, " ", index, "; the model has ",

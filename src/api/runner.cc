@@ -134,11 +134,11 @@ keel_status keel_runner_tune(const keel_runner* runner, const keel_tuning_option
 }
 
 keel_status keel_runner_tune_precision(const keel_runner* runner,
-                                       const keel_precision_options* options,
-                                       keel_precision_result* result) {
+                                       const keel_precision_tuning_options* options,
+                                       keel_precision_tuning_result* result) {
   return use_runner(runner, [&](const Runner& it) {
     require_room(result);
-    const keel_precision_options given = read_options(options);
+    const keel_precision_tuning_options given = read_options(options);
     if (given.sample_count != 0) required(given.samples, "the list of samples");
     write_info(result, tune_precision(it, given));
   });

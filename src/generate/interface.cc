@@ -194,6 +194,9 @@ LanguageInterface find_language_interface(const Model& model) {
       continue;
     }
     StepInterface prefill = describe_step(view, found);
+    if (std::ranges::none_of(prefill.inputs, &StepInterface::Input::is_updated)) {
+      refuse(Quoted{view.key()}, " has no output with the name of an input of its cache");
+    }
     if (prefill.length <= found.capacity) found.prefills.push_back(std::move(prefill));
   }
   std::ranges::sort(found.prefills, {}, &StepInterface::length);

@@ -76,7 +76,10 @@ SignatureStep::SignatureStep(const std::shared_ptr<const Model>& model,
       graph_(graph_for_layout(*model, language, interface)),
       runner_(model, with_graph(shared, graph_.get()), with_signature(options, interface.key)) {
   const auto tokens = static_cast<int64_t>(length());
+  size_t input_bytes = 0;
   for (const StepInterface::Input& input : interface.inputs) {
+    if (input.role != InputRole::kState) input_bytes += input.declared->bytes();
+    require_within(options.memory_limit, input_bytes, "inputs");
     ports_.push_back(runner_.ports().find(Ports::Side::kInput, input.name));
     const keel_id found = runner_.ports().info(Ports::Side::kInput, ports_.back()).id;
     require(static_cast<ValueId>(found.index) == input.id, "the name ", Quoted{input.name},

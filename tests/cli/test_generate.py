@@ -25,13 +25,16 @@ def generate(run_keel, tmp_path):
 
 def test_it_is_greedy_and_stops(generate):
     result = generate("--max-tokens", 12, "--log-probabilities")
-    assert (result["tokens"], result["has_stopped"]) == (EXPECTED[: LAST + 1], True)
+    assert (result["tokens"], result["finish_reason"]) == (EXPECTED[: LAST + 1], "stop")
     assert result["prefill_tokens_per_s"] > 0 and result["decode_tokens_per_s"] > 0
     first = TINY.log_probabilities(PROMPT)[-1, EXPECTED[0]]
     assert result["log_probabilities"][0] == pytest.approx(first, abs=1e-3)
-    assert generate("--max-tokens", 12, "--ignore-stop")["tokens"] == EXPECTED
+    result = generate("--max-tokens", 12, "--ignore-stop")
+    assert (result["tokens"], result["finish_reason"]) == (EXPECTED, "max_tokens")
     assert generate("--stop", EXPECTED[0])["decode_tokens_per_s"] is None
-    assert len(generate("--ignore-stop")["tokens"]) == TINY.capacity - len(PROMPT)
+    result = generate("--ignore-stop")
+    assert len(result["tokens"]) == TINY.capacity - len(PROMPT)
+    assert result["finish_reason"] == "cache_full"
 
 
 def test_the_text_begins_with_the_tokens(generate, run_keel, tmp_path):
@@ -56,7 +59,6 @@ def test_a_saved_conversation_goes_on(generate):
         ([], [50], "no token 50"),
         ([], [1] * 40, "cache is full"),
         (["--restore", "model"], PROMPT, "not a saved conversation"),
-        (["--signature", "decode"], PROMPT, "its own signatures"),
     ],
 )
 def test_wrong_usage(generate, flags, tokens, message):
@@ -69,6 +71,13 @@ def test_a_full_cache_loses_no_token(generate, run_keel, tmp_path):
     done = run_keel("generate", tmp_path / "model", *flags, status=2)
     assert json.loads(done.stdout)["tokens"] == expected
     assert f"the cache is full after {len(expected)} new tokens" in done.stderr
+
+
+def test_a_save_that_fails_loses_no_token(generate, run_keel, tmp_path):
+    flags = ["--tokens", ",".join(map(str, PROMPT)), "--save", tmp_path / "missing/talk", "--json"]
+    done = run_keel("generate", tmp_path / "model", *flags, status=2)
+    assert json.loads(done.stdout)["tokens"] == generate()["tokens"]
+    assert "missing/talk" in done.stderr
 
 
 def test_a_damaged_conversation_is_named(generate, tmp_path):

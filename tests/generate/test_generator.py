@@ -247,6 +247,14 @@ def renamed(old, new):
     return containers.serialize(model)
 
 
+def with_unnamed_prefill_outputs():
+    model = PLAIN.graph().model()
+    for signature in model.signatureDefs:
+        for i, port in enumerate(signature.outputs if "prefill" in signature.signatureKey else []):
+            port.name = f"output_{i}"
+    return containers.serialize(model)
+
+
 def no_language_model():
     g = Graph()
     return g.build(g.op("NEG", [g.parameter((2,))]))
@@ -259,11 +267,17 @@ def no_language_model():
         (lambda: renamed("mask", "local_mask"), "how to fill the input 'local_mask' of 'decode'"),
         (lambda: renamed("input_pos", "p"), "no input 'input_pos'"),
         (lambda: renamed("tokens", "t"), "no input 'tokens'"),
+        (with_unnamed_prefill_outputs, "'prefill.*' has no output with the name of an input"),
     ],
 )
 def test_other_models_are_refused_with_the_cause(make, message):
     with pytest.raises(keel.UnsupportedError, match=message):
         keel.Generator(keel.Model(make()))
+
+
+def test_the_memory_limit_covers_the_inputs_that_it_fills():
+    with pytest.raises(keel.OutOfMemoryError, match="bytes for its inputs"):
+        keel.Generator(keel.Model(containers.serialize(PLAIN.graph().model())), memory_limit=1000)
 
 
 def steps_of_prefill(tiny, count, **options):

@@ -1,6 +1,7 @@
 #include "src/cli/commands/commands.h"
 #include "src/tools/common/text.h"
 #include "src/tools/generate/generation.h"
+#include "src/tools/io/files.h"
 
 namespace keel::cli {
 namespace {
@@ -16,6 +17,15 @@ std::vector<int32_t> token_list(const Arguments& arguments, const char* flag) {
     tokens.push_back(static_cast<int32_t>(token));
   }
   return tokens;
+}
+
+OptionGroup generator_flags() {
+  OptionGroup group = runner_flags();
+  std::erase_if(group.options, [](const Option& option) {
+    const std::string_view name = option.names;
+    return name == "--signature" || name == "--skip-padding";
+  });
+  return group;
 }
 
 ExitStatus generate(const Arguments& arguments) {
@@ -34,12 +44,15 @@ ExitStatus generate(const Arguments& arguments) {
                      .stop_token_count = stops.size(),
                      .ignore_stop = arguments.flag("--ignore-stop"),
                      .log_probabilities = arguments.flag("--log-probabilities")},
-      .save_path = arguments.text_if_given("--save")};
+      .saves_conversation = arguments.has("--save")};
   const Generation generation = tools::generate(request, console());
   print(arguments.flag("--json") ? to_json(generation).indented() : to_text(generation));
-  if (generation.is_cut_short) {
-    reject("the cache is full after {}; shorten the prompt, or export the model with a longer cache",
-           counted(generation.tokens.size(), "new token"));
+  if (arguments.has("--save"))
+    replace_file(arguments.text("--save"), generation.saved_conversation);
+  if (generation.finish_reason == FinishReason::kCacheFull && arguments.has("--max-tokens")) {
+    reject(
+        "the cache is full after {}; shorten the prompt, or export the model with a longer cache",
+        counted(generation.tokens.size(), "new token"));
   }
   return kSuccess;
 }
@@ -66,7 +79,7 @@ Command generate_command() {
              {"--top-k", "N", "Draw among this many of the likeliest"},
              {"--top-p", "SHARE", "Then among the fewest that have this share of the probability"},
              {"--seed", "N", "Seed for the draws (default: 0)"}}},
-           runner_flags(),
+           generator_flags(),
            trace_flags()},
           generate};
 }

@@ -34,7 +34,8 @@ void add_run(const Recorder& recorder, PrecisionTrials::Times& times) {
 
 }  // namespace
 
-PrecisionTrials::PrecisionTrials(const Runner& subject, const keel_precision_options& options)
+PrecisionTrials::PrecisionTrials(const Runner& subject,
+                                 const keel_precision_tuning_options& options)
     : subject_(subject), options_(options) {
   if (const auto& folder = subject.model().cache_folder();
       folder && subject.optimizations().enabled("tuning-records")) {

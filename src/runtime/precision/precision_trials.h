@@ -32,7 +32,7 @@ class PrecisionTrials {
     std::map<Origin, double> by_operator;  // Of the steps that each has a part in.
   };
 
-  PrecisionTrials(const Runner& subject, const keel_precision_options& options);
+  PrecisionTrials(const Runner& subject, const keel_precision_tuning_options& options);
 
   // In the file's order. Their balances follow from these samples alone.
   std::vector<TunableLayer> find_layers(Samples samples);
@@ -49,7 +49,7 @@ class PrecisionTrials {
   void run(Runner& runner, size_t sample, bool is_profiled = false) const;
 
   const Runner& subject_;
-  const keel_precision_options& options_;
+  const keel_precision_tuning_options& options_;
   ParametersByShape parameters_;
   WeightCache weights_;  // What is packed only for a trial must not stay in the model's cache.
   std::shared_ptr<Workspace> workspace_ = std::make_shared<Workspace>();

@@ -57,7 +57,7 @@ LayerPrecisions with_groups(LayerPrecisions layers, std::span<const Group> group
 
 class PrecisionTuner {
  public:
-  PrecisionTuner(const Runner& subject, const keel_precision_options& options)
+  PrecisionTuner(const Runner& subject, const keel_precision_tuning_options& options)
       : subject_(subject), options_(options), trials_(subject, options) {
     for (size_t i = 0; i < options.sample_count; ++i)
       (i % 3 == 1 ? held_back_ : seen_).push_back(i);
@@ -69,8 +69,8 @@ class PrecisionTuner {
   }
 
   // The held-back samples only accept a choice, or send the search back with a smaller budget.
-  keel_precision_result run() {
-    keel_precision_result result{
+  keel_precision_tuning_result run() {
+    keel_precision_tuning_result result{
         .layer_count = layers_.size(), .check_sample_count = held_back_.size(), .speedup = 1};
     const double allowed = kShareForCheck * options_.max_error;
     double budget = options_.max_error;
@@ -171,7 +171,7 @@ class PrecisionTuner {
   }
 
   const Runner& subject_;
-  const keel_precision_options& options_;
+  const keel_precision_tuning_options& options_;
   PrecisionTrials trials_;
   std::vector<size_t> seen_;
   std::vector<size_t> held_back_;
@@ -183,7 +183,8 @@ class PrecisionTuner {
 
 }  // namespace
 
-keel_precision_result tune_precision(const Runner& subject, const keel_precision_options& options) {
+keel_precision_tuning_result tune_precision(const Runner& subject,
+                                            const keel_precision_tuning_options& options) {
   require_argument(options.max_error > 0 && std::isfinite(options.max_error),
                    "the largest error must be positive and finite");
   require_argument(options.sample_count >= 2,
@@ -199,7 +200,7 @@ keel_precision_result tune_precision(const Runner& subject, const keel_precision
   require_writable_precision_record(*path);
 
   PrecisionTuner tuner(subject, options);
-  const keel_precision_result result = tuner.run();
+  const keel_precision_tuning_result result = tuner.run();
   write_precision_record(*path, model.description(), tuner.choice());
   if (options.report != nullptr) tuner.report();
   return result;

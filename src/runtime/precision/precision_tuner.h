@@ -6,6 +6,7 @@
 namespace keel::core {
 
 // keel_runner_tune_precision. docs/internals/optimizations.md describes the search.
-keel_precision_result tune_precision(const Runner& subject, const keel_precision_options& options);
+keel_precision_tuning_result tune_precision(const Runner& subject,
+                                            const keel_precision_tuning_options& options);
 
 }  // namespace keel::core

@@ -43,14 +43,17 @@ Generation generate(const GenerationRequest& request, Observer& observer) {
                     .load_milliseconds = stopwatch.milliseconds()};
   GenerationOptions options = request.generation;
   const size_t room = before.capacity - before.token_count;
-  if (options.max_tokens == 0 || options.max_tokens > room) options.max_tokens = room;
+  if (options.max_tokens == 0 || options.max_tokens > room) {
+    options.max_tokens = room;
+    result.finish_reason = FinishReason::kCacheFull;
+  }
   const auto record = [&](const keel_generated_token& token) {
     const double elapsed = stopwatch.milliseconds() - result.load_milliseconds;
     if (result.tokens.empty()) result.prefill_milliseconds = elapsed;
     result.decode_milliseconds = elapsed - result.prefill_milliseconds;
     result.tokens.push_back(token.id);
     if (options.log_probabilities) result.log_probabilities.push_back(token.log_probability);
-    result.has_stopped = token.is_stop && !options.ignore_stop;
+    if (token.is_stop && !options.ignore_stop) result.finish_reason = FinishReason::kStop;
     return true;
   };
   {
@@ -58,9 +61,8 @@ Generation generate(const GenerationRequest& request, Observer& observer) {
     generator.stream(options, record, run_options(request.session, observer));
   }
   observer.throw_if_stopped();
-  result.is_cut_short = !result.has_stopped && request.generation.max_tokens > room;
   result.peak_resident_bytes = platform::peak_resident_bytes();
-  if (request.save_path) replace_file(*request.save_path, generator.save());
+  if (request.saves_conversation) result.saved_conversation = generator.save();
   return result;
 }
 
@@ -75,20 +77,21 @@ std::string to_text(const Generation& generation) {
 }
 
 Json to_json(const Generation& generation) {
+  constexpr const char* kFinishReasons[] = {"stop", "max_tokens", "cache_full"};
   const auto& scores = generation.log_probabilities;
   return Json::object(
       {{"model", generation.model},
        {"threads", generation.threads},
        {"tokens", Json::array(generation.tokens)},
        {"log_probabilities", scores.empty() ? Json() : Json::array(scores)},
-       {"has_stopped", generation.has_stopped},
+       {"finish_reason", kFinishReasons[static_cast<size_t>(generation.finish_reason)]},
        {"prefill_tokens", generation.prefill_tokens},
        {"prefill_tokens_per_s",
         per_second(generation.prefill_tokens, generation.prefill_milliseconds)},
        {"decode_tokens_per_s",
         per_second(generation.tokens.size() - 1, generation.decode_milliseconds)},
        {"load_ms", generation.load_milliseconds},
-       {"first_token_ms", generation.load_milliseconds + generation.prefill_milliseconds},
+       {"prefill_ms", generation.prefill_milliseconds},
        {"peak_resident_bytes", generation.peak_resident_bytes}});
 }
 

@@ -18,21 +18,23 @@ struct GenerationRequest {
   std::vector<int32_t> prompt;
   // It ends where the cache does, at the latest. Its callback is not used.
   GenerationOptions generation;
-  std::optional<std::string> save_path;
+  bool saves_conversation = false;
 };
+
+enum class FinishReason : uint8_t { kStop, kMaxTokens, kCacheFull };
 
 struct Generation {
   std::string model;
   int32_t threads = 0;
   std::vector<int32_t> tokens;
   std::vector<float> log_probabilities;  // Empty unless they were asked for.
-  bool has_stopped = false;              // At a stop token.
-  bool is_cut_short = false;             // The cache was full before `max_tokens`.
-  size_t prefill_tokens = 0;             // Those that the model read for the first new one.
-  double load_milliseconds = 0;          // Opening, restoring, planning and packing.
+  FinishReason finish_reason = FinishReason::kMaxTokens;
+  size_t prefill_tokens = 0;     // Those that the model read for the first new one.
+  double load_milliseconds = 0;  // Opening, restoring, planning and packing.
   double prefill_milliseconds = 0;
   double decode_milliseconds = 0;  // For all new tokens but the first.
   uint64_t peak_resident_bytes = 0;
+  std::string saved_conversation;  // Empty unless it was asked for.
 };
 
 Generation generate(const GenerationRequest& request, Observer& observer);

@@ -84,7 +84,7 @@ PrecisionReport tune_precision(const SessionOptions& options, const InputOptions
 }
 
 std::string to_text(const PrecisionReport& report) {
-  const keel_precision_result& result = report.result;
+  const keel_precision_tuning_result& result = report.result;
   if (result.layer_count == 0)
     return "The model has no large float32 layer, so it stays as it is.\n";
   if (result.reduced_layer_count == 0) {

@@ -17,7 +17,7 @@ struct PrecisionReport {
 
   double max_error = 0;
   size_t sample_count = 0;
-  keel_precision_result result{};
+  keel_precision_tuning_result result{};
   std::vector<Layer> layers;
 };
 
