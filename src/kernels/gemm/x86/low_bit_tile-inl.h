@@ -121,12 +121,14 @@ class Tile {
   static KEEL_LOW_BIT_INLINE void add_step(Ints (&sums)[kRows][kVectors], const RowStep* a,
                                            const std::byte* w) {
     KEEL_LOW_BIT_FOR(line, (kStepBytes + 127) / 64) {
-      __builtin_prefetch(w + kPrefetchBytes + line * 64, 0, 2);
+      __builtin_prefetch(w + kPrefetchBytes + line * 64);
     }
-    // The few sums of a lone row would wait for each other all through a long run.
-    if constexpr (kHasDotProducts && (kRows > 2 || !kIsInLongRun)) {
+    if constexpr (kHasDotProducts && kRows == 1 && kBits == 4) {
+      add_unshifted_products(sums[0], a, w);
+    } else if constexpr (kHasDotProducts && (kRows > 2 || !kIsInLongRun)) {
       add_products(sums, a, w);
     } else {
+      // The sums of few rows would wait for each other all through a long run.
       // Without dot products these are pairs of int16, each with 16 products of up to 15 * 128.
       Ints parts[kRows][kVectors] = {};
       add_products(parts, a, w);
@@ -136,6 +138,24 @@ class Tile {
         }
       }
     }
+  }
+
+  // For one row, unpacking costs more than the products. So the high nibbles stay where they are,
+  // and their sums are shifted.
+  static KEEL_LOW_BIT_INLINE void add_unshifted_products(Ints (&sums)[kVectors], const RowStep* a,
+                                                         const std::byte* w) {
+    constexpr int32_t kLowNibbles = 0x0F0F'0F0F;
+    Ints high_sums[kVectors] = {};
+    KEEL_LOW_BIT_FOR(word, kStepWords) {
+      const auto low_inputs = broadcast<Ints>(load<int32_t>(a->inputs, 2 * word));
+      const auto high_inputs = broadcast<Ints>(load<int32_t>(a->inputs, 2 * word + 1));
+      KEEL_LOW_BIT_FOR(v, kVectors) {
+        const auto weights = load<Ints>(w, word * kVectors + v);
+        sums[v] = Method::add_quads(sums[v], weights & kLowNibbles, low_inputs);
+        high_sums[v] = Method::add_quads(high_sums[v], weights & ~kLowNibbles, high_inputs);
+      }
+    }
+    KEEL_LOW_BIT_FOR(v, kVectors) sums[v] += high_sums[v] >> 4;
   }
 
   static KEEL_LOW_BIT_INLINE void add_products(Ints (&sums)[kRows][kVectors], const RowStep* a,
