@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,6 +21,7 @@ LLAMA_MODES = {"llama.cpp": "0", "llama.cpp, flash attention": "1"}
 SHORT_CACHE_MODEL = "smollm2_cache512_int8"
 
 _BUILD = Path(os.environ["KEEL_BUILD_DIR"])
+_SETTLE_SECONDS = 0.2  # The threads of the engine before may still be spinning.
 
 # By figure and engine, a value for each round.
 Rounds = dict[str, dict[str, list[float]]]
@@ -95,6 +97,7 @@ def race(precision: str, threads: int, round_count: int, with_short_cache: bool)
         rounds: Rounds = defaultdict(lambda: defaultdict(list))
         for number in range(round_count):
             for name, turn in turns[:: -1 if number % 2 else 1]:
+                time.sleep(_SETTLE_SECONDS)
                 for figure, value in turn().items():
                     rounds[figure][name].append(value)
         return rounds
