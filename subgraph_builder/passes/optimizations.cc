@@ -40,6 +40,7 @@ constexpr const char* kNames[] = {
     "padded-positions",
     "padding-fusion",
     "partial-prefill",
+    "precision-timing",
     "prepacking",
     "product-batching",
     "quantized-add",

@@ -30,6 +30,8 @@ def samples(count, seed=0):
 
 
 def runner(content, folder, **options):
+    """Its search goes by error alone, so that no choice depends on the machine's load."""
+    options.setdefault("disabled_optimizations", "precision-timing")
     return keel.Runner(keel.Model(content, cache_dir=folder), threads=1, **options)
 
 
@@ -62,6 +64,13 @@ def test_it_reports_the_errors_of_the_samples_that_chose_and_of_the_others(tuned
     assert choice.check_sample_count == 2
     assert choice.error == pytest.approx(largest_error(*pair, seen), rel=1e-3)
     assert choice.check_error == pytest.approx(largest_error(*pair, samples(6)[1::3]), rel=1e-3)
+
+
+def test_a_timed_search_meets_the_budget_too(tmp_path):
+    content = network()
+    runner(content, tmp_path, disabled_optimizations="").tune_precision(samples(6), max_error=0.01)
+    pair = runner(content, tmp_path, precision="tuned"), runner(content, tmp_path)
+    assert largest_error(*pair, samples(8, seed=1)) <= 0.01
 
 
 def test_only_a_runner_that_asks_uses_it(tuned):
@@ -174,7 +183,7 @@ def test_the_program(tuned, run_keel, tmp_path):
     bench = ["bench", "--precision", "tuned", "--runs", "1", "--json"]
     assert "keel tune --max-error" in keel_in_folder(*bench).stderr
     assert "needs --samples" in keel_in_folder("tune", "--max-error", "0.01", status=2).stderr
-    tune = ["tune", "--max-error", "0.01", "--samples", "samples"]
+    tune = ["tune", "--max-error", "0.01", "--samples", "samples", "--disable=precision-timing"]
     report = json.loads(keel_in_folder(*tune, "--json").stdout)
     assert (report["samples"], report["check_samples"], len(report["layers"])) == (3, 1, 4)
     assert 0 < report["check_error"] <= 0.01

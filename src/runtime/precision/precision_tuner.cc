@@ -106,6 +106,11 @@ class PrecisionTuner {
   }
 
  private:
+  bool is_gain(double time_before, double time_after) const {
+    return time_before >= time_after * kLeastSpeedup ||
+           !subject_.optimizations().enabled("precision-timing");
+  }
+
   double speedup(const LayerPrecisions& before, const LayerPrecisions& after) {
     const auto [slow, fast] = trials_.race(before, after);
     return (slow.total + 1) / (fast.total + 1);
@@ -123,8 +128,7 @@ class PrecisionTuner {
     const size_t group_size = ceil_div(layers_.size(), kMostGroups);
     for (const TunableLayer& layer : layers_) {
       // A layer that has no step of its own has been batched with one that has.
-      if (after.by_operator[layer.origin] * kLeastSpeedup > before.by_operator[layer.origin])
-        continue;
+      if (!is_gain(before.by_operator[layer.origin], after.by_operator[layer.origin])) continue;
       if (level.groups.empty() || level.groups.back().layers.size() == group_size)
         level.groups.emplace_back();
       level.groups.back().layers[layer.origin] = fastest_[layer.origin] = all[layer.origin];
@@ -164,7 +168,7 @@ class PrecisionTuner {
         }
       }
       // Layers that gain alone can lose together, by the fusions that they break.
-      if (fitting != 0 && speedup(choice, with_first(fitting)) >= kLeastSpeedup)
+      if (fitting != 0 && is_gain(speedup(choice, with_first(fitting)), 1))
         choice = with_first(fitting);
     }
     return choice;
