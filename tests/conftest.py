@@ -59,22 +59,30 @@ def summarize(pytestconfig):
     return pytestconfig.stash[_SUMMARIES].append
 
 
+def _build_dir():
+    return Path(os.environ.get("KEEL_BUILD_DIR") or ROOT / "build")
+
+
+def _is_sanitized():
+    return "KEEL_SANITIZE:STRING=address" in (_build_dir() / "CMakeCache.txt").read_text()
+
+
 @pytest.fixture(scope="session")
 def build_dir():
     if cpu.EMULATED:
         pytest.skip("it runs a program, and only the Python package is emulated")
-    return Path(os.environ.get("KEEL_BUILD_DIR") or ROOT / "build")
+    return _build_dir()
 
 
 @pytest.fixture(scope="session")
 def is_sanitized(build_dir):
-    return "KEEL_SANITIZE:STRING=address" in (build_dir / "CMakeCache.txt").read_text()
+    return _is_sanitized()
 
 
-@pytest.fixture(autouse=True)
-def _skip_if_sanitized(request):
-    if request.node.get_closest_marker("unsanitized") and request.getfixturevalue("is_sanitized"):
-        pytest.skip("AddressSanitizer would disturb it")
+@pytest.hookimpl(tryfirst=True)  # Before the fixtures of any scope.
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("unsanitized") and (cpu.EMULATED or _is_sanitized()):
+        pytest.skip("AddressSanitizer or the emulator would disturb it")
 
 
 @pytest.fixture(autouse=True)

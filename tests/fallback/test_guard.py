@@ -331,6 +331,7 @@ def test_a_journal_that_cannot_be_written_means_no_attempt(launch, paths):
     assert b"cannot make" in app.report().detail
 
 
+@pytest.mark.unsanitized  # Its counts of coverage go to a file.
 @pytest.mark.parametrize("limit", [0, 10], ids=["no marker", "no verdict"])
 def test_a_limit_on_file_size_keeps_the_app_alive_on_the_cpu(launch, paths, limit):
     command = [sys.executable, "-B", app_module.__file__, *paths, f"files-up-to-{limit}"]
