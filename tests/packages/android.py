@@ -48,6 +48,14 @@ def test_the_library_imports_only_what_api_24_has(shared):
     needed &= symbols(BUILD / "lib" / "libkeel.a", "--undefined-only")
     # musl's headers put these in, or Android has them in its start-up code.
     implicit = {"__errno_location", "__sched_cpucount", "atexit"}
+    # pthreadpool calls memalign instead on Android. Nothing else may use it.
+    others = [
+        path for path in BUILD.rglob("lib*.a") if path.stem not in ("libkeel", "libpthreadpool")
+    ]
+    assert others and not any(
+        "aligned_alloc" in symbols(path, "--undefined-only") for path in others
+    )
+    needed.discard("aligned_alloc")
     assert "mmap" in needed
     assert sorted(name for name in needed - implicit if int(levels.get(name, 99)) > 24) == []
 
