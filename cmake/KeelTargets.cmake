@@ -57,6 +57,12 @@ function(keel_export_only target map)
   endif()
 endfunction()
 
+if(APPLE AND NOT CMAKE_HOST_APPLE)
+  set(CMAKE_SHARED_LIBRARY_RUNTIME_C_FLAG -Wl,-rpath,) # CMake knows of run paths only on a Mac.
+  set(CMAKE_SHARED_LIBRARY_RUNTIME_CXX_FLAG -Wl,-rpath,)
+  set(CMAKE_EXECUTABLE_RUNTIME_CXX_FLAG -Wl,-rpath,)
+endif()
+
 # Once installed, `target` looks for libkeel in `folder`, which is relative to its own.
 function(keel_find_libraries_in target folder)
   set(origin "$ORIGIN")

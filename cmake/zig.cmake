@@ -15,7 +15,7 @@ elseif(zig_system STREQUAL "windows")
   set(CMAKE_CROSSCOMPILING_EMULATOR wine)
 else()
   set(CMAKE_SYSTEM_NAME Darwin)
-  set(CMAKE_SYSTEM_VERSION 22) # macOS 13. Without one, CMake writes no run paths.
+  set(CMAKE_SYSTEM_VERSION 22) # macOS 13
   set(CMAKE_SYSTEM_PROCESSOR arm64)
   set(CMAKE_BUILD_WITH_INSTALL_RPATH ON) # So that nothing changes a file after it is signed.
   set(CMAKE_INSTALL_NAME_TOOL llvm-install-name-tool-19 CACHE FILEPATH "")
