@@ -25,19 +25,22 @@ Array = npt.NDArray[Any]
 Serve = Callable[[Array], Array]
 
 ROUNDS = 20
-USES = ("added", "attended", "computed")
+USES = ("added", "attended", "computed", "sinusoids")
 
 
 def build(use: str, width: int, longest: int) -> bytes:
     """Projected positions are added to the input, or scored against it as in Transformer-XL.
 
-    They are rows of a table, but for "computed" ones, which pass through a sine first.
+    They are rows of a table, but for "computed" ones, which pass through a sine first. "Sinusoids"
+    are computed from a range, and added as they are.
     """
     g = Graph()
     x = resizable.open_input(g, (1, width), 0)
-    positions, _ = resizable.projected_positions(
-        g, x, longest, "SIN" if use == "computed" else None
-    )
+    if use == "sinusoids":
+        positions, _ = resizable.sinusoids(g, x)
+    else:
+        function = "SIN" if use == "computed" else None
+        positions, _ = resizable.projected_positions(g, x, longest, function)
     if use != "attended":
         y = g.op("ADD", [x, positions], outputs=[g.tensor(x.shape, shape_signature=[-1, width])])
     else:

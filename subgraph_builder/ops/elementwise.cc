@@ -1,6 +1,9 @@
 #include "subgraph_builder/ops/elementwise.h"
 
 #include <algorithm>
+#include <bitset>
+
+#include "base/platform/process_singleton.h"
 
 namespace keel::core {
 namespace {
@@ -225,6 +228,17 @@ std::optional<Clamp> clamp_of(Op op) {
     case Op::RELU_0_TO_1: return Clamp{0, 1};
     default: return std::nullopt;
   }
+}
+
+bool is_elementwise(Op op) {
+  const auto& elementwise = platform::process_singleton([] {
+    OpTable table;
+    define_elementwise_operators(table);
+    std::bitset<kOpCount> ops;
+    for (const OpDefinition& definition : table) ops.set(static_cast<size_t>(definition.op));
+    return ops;
+  });
+  return elementwise[static_cast<size_t>(op)];
 }
 
 void define_elementwise_operators(OpTable& table) {

@@ -35,6 +35,8 @@ struct FakeQuantAttributes {
   bool operator==(const FakeQuantAttributes&) const = default;
 };
 
+bool is_elementwise(Op op);
+
 // Whether the node computes with the real numbers that its 8- and 16-bit integers stand for: it has
 // such operands, and all of them are quantized. Otherwise integers count as they are stored.
 bool has_scaled_operands(const NodeView& node);

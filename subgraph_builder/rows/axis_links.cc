@@ -1,10 +1,8 @@
 #include "subgraph_builder/rows/axis_links.h"
 
 #include <algorithm>
-#include <bitset>
 #include <numeric>
 
-#include "base/platform/process_singleton.h"
 #include "subgraph_builder/ops/convolution.h"
 #include "subgraph_builder/ops/elementwise.h"
 #include "subgraph_builder/ops/indexing.h"
@@ -15,17 +13,6 @@
 
 namespace keel::core {
 namespace {
-
-bool is_elementwise(Op op) {
-  const auto& elementwise = platform::process_singleton([] {
-    OpTable table;
-    define_elementwise_operators(table);
-    std::bitset<kOpCount> ops;
-    for (const OpDefinition& definition : table) ops.set(static_cast<size_t>(definition.op));
-    return ops;
-  });
-  return elementwise[static_cast<size_t>(op)];
-}
 
 // Whether any of its elements make a tensor of the same encoding.
 bool can_be_cut(const Value& value) {
@@ -152,7 +139,7 @@ void AxisLinks::link() {
     case Op::BATCH_MATMUL: return link_batch_matmul();
     case Op::FULLY_CONNECTED: return link_rows(node_.input(1).shape[1], node_.input(1).shape[0]);
     case Op::CONV_2D: {
-      // A dynamic-range convolution finds one scale for the whole of an image.
+      // In XNNPACK, a dynamic-range convolution finds one scale for the whole of an image.
       const bool is_dynamic_range =
           kFloatTypes.contains(node_.input(0).type) && node_.input(1).is_quantized();
       if (is_dynamic_range || !is_pointwise(conv_geometry(node_))) return;
@@ -221,6 +208,11 @@ void AxisLinks::link_batch_matmul() {
   const int64_t last = std::ssize(output_) - 1;
   link_matrix(0, last - 1, summed, attributes.transpose_a);
   link_matrix(1, summed, has_weights ? kUnlinked : last, attributes.transpose_b);
+  Operand& weights = inputs_[1];
+  for (size_t d = 0; node_.input(1).is_constant() && d + 2 < weights.shape.size(); ++d) {
+    if (weights.shape[d] == 1) continue;
+    std::ranges::replace(inputs_[0].links, std::exchange(weights.links[d], kUnlinked), kUnlinked);
+  }
 }
 
 void AxisLinks::link_gather() {

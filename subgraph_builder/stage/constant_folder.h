@@ -3,12 +3,11 @@
 #include <cstddef>
 #include <optional>
 #include <span>
-#include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "base/function_ref.h"
 #include "subgraph_builder/graph/node_view.h"
+#include "subgraph_builder/stage/table_slices.h"
 #include "weights/weight_cache.h"
 
 namespace keel::core {
@@ -39,19 +38,11 @@ class ConstantFolder {
   bool fold(Graph& graph, const Node& node);
 
   // Results that serve other shapes too. While the plan holds them, later plans find them.
-  std::vector<Weights> take_shared_results() { return std::move(shared_results_); }
+  std::vector<Weights> take_shared_results() { return table_slices_.take_blocks(); }
 
  private:
-  // Where a constant lies in a table that is the same for many shapes.
-  struct TableSlice {
-    Value table;
-    size_t offset;
-  };
-
   Digest identify(const Graph& graph, const Node& node) const;
-  bool fold_table_slice(Graph& graph, const Node& node);
-  bool fold_product_of_table_slice(Graph& graph, const Node& node);
-  void point_into_table(Graph& graph, const Node& node, TableSlice slice);
+  bool try_compute(Graph& graph, const Node& node);
   bool try_spend(size_t bytes);
   void compute(Graph& graph, const Node& node);
 
@@ -60,8 +51,7 @@ class ConstantFolder {
   Options options_;
   size_t spent_ = 0;
   std::optional<size_t> held_elsewhere_;
-  std::unordered_map<Digest, TableSlice, Digest::Hash> table_slices_;  // By their identities.
-  std::vector<Weights> shared_results_;
+  TableSlices table_slices_;
 };
 
 }  // namespace keel::core

@@ -136,7 +136,51 @@ def test_products_of_the_rows_that_a_length_selects(select, disabled):
         assert_close(runner.run(np.zeros(length, "float32")), [whole[positions(length)]], SUMS)
 
 
-def test_similar_lengths_share_one_projection():
+@pytest.mark.parametrize("disabled", [(), ["table-slices"]])
+@pytest.mark.parametrize("select", [first_rows, middle_rows, gathered_rows, every_other_row])
+def test_functions_of_the_rows_that_a_length_selects(select, disabled):
+    g = Graph()
+    x = resizable.open_input(g, (1,), 0)
+    table, factors = resizable.floats(g, 1, 300, WIDTH), resizable.floats(g, WIDTH)
+    rows, positions = select(g, table, g.op("SHAPE", [x], dtype="int32", out_type="int32"))
+    y = g.op("ADD", [g.op("TANH", [g.op("MUL", [factors, rows])]), rows])
+    outputs = [g.op("CONCATENATION", [y, rows], axis=axis) for axis in (-1, -2)]
+    runner = runner_for(g.build(outputs), disabled_optimizations=disabled)
+    for length in [1, 2, 3, 16, 17, WIDTH, 100, 150, 127, 128, 129, 5]:
+        chosen = table.data[0, positions(length)]
+        expected = np.tanh(factors.data * chosen) + chosen
+        for axis, result in zip((-1, -2), runner.run(np.zeros(length, "float32")), strict=True):
+            whole = np.concatenate([expected, chosen], axis)
+            assert_close(result.reshape(whole.shape), whole, SHORT_SUMS)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float32"])
+@pytest.mark.parametrize("disabled", [(), ["table-slices"]])
+def test_sinusoids_of_a_range(dtype, disabled):
+    g = Graph()
+    waves, expected = resizable.sinusoids(g, resizable.open_input(g, (1, WIDTH), 0), dtype)
+    runner = runner_for(g.build(waves), disabled_optimizations=disabled)
+    for length in [1, 2, WIDTH // 2, 64, 65, 128, 300, 257]:
+        (result,) = runner.run(np.zeros((length, WIDTH), "float32"))
+        assert_close(result, expected(length), Tolerance(absolute=1e-6))
+
+
+def test_similar_lengths_share_their_sinusoids():
+    def folded_nodes(**options):
+        runner = runner_for(content, **options)
+        runner.run(np.zeros((257, WIDTH), "float32"))
+        with keel.trace() as events:
+            runner.run(np.zeros((300, WIDTH), "float32"))
+        return sum((e.category, e.name, e.kind) == ("weights", "fold", "begin") for e in events)
+
+    g = Graph()
+    content = g.build(resizable.sinusoids(g, resizable.open_input(g, (1, WIDTH), 0))[0])
+    # The range, its cast, the angles, their sines and cosines, and the two joined.
+    assert folded_nodes(disabled_optimizations=["table-slices"]) == folded_nodes() + 6
+
+
+@pytest.mark.parametrize(("function", "tables"), [(None, 1), ("SIN", 2)])
+def test_similar_lengths_share_one_projection(function, tables):
     def projections(**options):
         runner = runner_for(model.content, **options)
         with keel.trace() as events:
@@ -145,10 +189,10 @@ def test_similar_lengths_share_one_projection():
         return sizes.count(LONGEST * WIDTH * 4), sizes.count(280 * WIDTH * 4)
 
     # Each length still takes memory for its input, and may for its packed weights and its output.
-    model = Positional(as_weights)
+    model = Positional(as_weights, function=function)
     whole, of_one_length = projections()
-    assert whole == 1
-    assert projections(disabled_optimizations=["table-slices"]) == (0, of_one_length + 2)
+    assert whole == tables
+    assert projections(disabled_optimizations=["table-slices"]) == (0, of_one_length + 1 + tables)
 
 
 def test_a_length_that_stays_is_computed_once():

@@ -98,6 +98,34 @@ def projected_positions(g, x, longest, function=None):
     return projected, values @ weights.data.T
 
 
+def sinusoids(g, x, dtype="int32"):
+    """The Transformer's encoding of the positions of a [length, width] tensor, as Keras writes it.
+
+    Returns that, and the same in numpy as a function of the length.
+    """
+    half = x.shape[1] // 2
+    rates = g.const(10000 ** (-np.arange(half) / half), "float32")
+
+    def op(kind, inputs, *sizes, dtype="float32", **options):
+        output = g.tensor((1, *sizes), dtype, shape_signature=[-1, *sizes])
+        return g.op(kind, inputs, outputs=[output], **options)[0]
+
+    size = g.op("SHAPE", [x], (2,), "int32", out_type="int32")
+    length = g.op("STRIDED_SLICE", [size, g.ints(0), g.ints(1), g.ints(1)], (), shrink_axis_mask=1)
+    if dtype != "int32":
+        length = g.op("CAST", [length], (), dtype)
+    positions = op("RANGE", [g.const(0, dtype), length, g.const(1, dtype)], dtype=dtype)
+    column = op("RESHAPE", [op("CAST", [positions]), g.ints(-1, 1)], 1)
+    angles = op("MUL", [column, rates], half)
+    waves = op("CONCATENATION", [op(f, [angles], half) for f in ("SIN", "COS")], 2 * half, axis=1)
+
+    def expected(length):
+        angles = np.arange(length, dtype="float32")[:, None] * rates.data
+        return np.concatenate([np.sin(angles), np.cos(angles)], 1)
+
+    return waves, expected
+
+
 def positional(g):
     """A constant that depends on the length, as an operand and as weights that are packed."""
     x = open_input(g, (1, 48), 0)

@@ -17,18 +17,16 @@ Kernel shape_or_rank(const KernelRequest& node) {
 
 Kernel range(const KernelRequest& node) {
   const int64_t count = node.output().elements();
-  return visit_type<float, double, int32_t, int64_t>(node.output().type,
-                                                     [&]<typename T>() -> Kernel {
-                                                       return {[count](const KernelCall& call) {
-                                                         // Floats are summed step by step, and so
-                                                         // round as in TensorFlow Lite.
-                                                         T* output = call.output<T>();
-                                                         output[0] = *call.input<T>(0);
-                                                         const T step = *call.input<T>(2);
-                                                         for (int64_t i = 1; i < count; ++i)
-                                                           output[i] = output[i - 1] + step;
-                                                       }};
-                                                     });
+  const auto of_type = [&]<typename T>() -> Kernel {
+    return {[count](const KernelCall& call) {
+      // Floats are summed step by step, and so round as in TensorFlow Lite.
+      T* output = call.output<T>();
+      output[0] = *call.input<T>(0);
+      const T step = *call.input<T>(2);
+      for (int64_t i = 1; i < count; ++i) output[i] = output[i - 1] + step;
+    }};
+  };
+  return visit_type<float, double, int32_t, int64_t>(node.output().type, of_type);
 }
 
 Kernel broadcast_args(const KernelRequest& node) {

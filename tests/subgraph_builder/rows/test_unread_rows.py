@@ -2,9 +2,11 @@
 
 import pytest
 
+from support.builder import Quant
 from support.graphs import FloatGraph, layer_norm
-from support.running import on_and_off
+from support.running import kernels, on_and_off
 from support.text_encoders import Encoder, right_padded
+from support.tolerance import Tolerance
 
 
 def flops_on_and_off(content, inputs):
@@ -56,3 +58,12 @@ def test_only_the_rows_of_a_slice_are_computed(read, share):
 def test_rows_that_something_else_needs_stay(read):
     on, off = flops_on_and_off(*rows_of_a_block(read))
     assert on == off
+
+
+def test_a_batch_of_constant_weights_stays_whole_and_packed():
+    g = FloatGraph()
+    weights = g.const(g.random((2, 64, 64), "int8"), "int8", Quant(0.001))
+    y = g.op("BATCH_MATMUL", [g.input(g.random((2, 1, 64))), weights], (2, 1, 64))
+    content = g.build(g.slice(y, (1, 0, 0), (1, 1, 64)))
+    on, off = on_and_off(content, g.feeds, "unread-rows", tolerance=Tolerance(of_largest=0.02))
+    assert kernels(on) == kernels(off)
