@@ -150,16 +150,16 @@ Lanes scaled(Lanes biased, Lanes fraction) {
   return multiply(mantissa, apply(Operation::kToExponent, biased));
 }
 
+// max(x, 0) - |x| * erfc(|x| / sqrt(2)) / 2, which has no cancellation as 1 + erf has.
 [[gnu::always_inline]] Lanes gelu(Lanes x) {
-  // The normal distribution's tail, erfc(|x| / sqrt(2)) / 2, has no cancellation as 1 + erf has.
-  const Lanes t = divide(number(1), multiply_add(magnitude(x), number(0.3F), number(1)));
-  const Lanes ratio =
-      multiply(polynomial(t, 0.0360364579F, -0.158714205F, 0.208965525F, -0.0560966544F,
-                          0.129843786F, 0.0995229632F, 0.120816909F, 0.119625166F),
-               t);
-  const Lanes tail = multiply(bell_curve(x), ratio);
-  const Lanes rest = subtract(number(1), tail);
-  return multiply(select(is_below(x, 0), tail, rest), x);
+  // Beyond the bound the bell curve is 0, which an infinity would turn into NaN.
+  const Lanes negative = apply(Operation::kOr, at_most(x, 14), number(-0.0F));
+  const Lanes t = divide(negative, subtract(negative, number(3.875F)));
+  const Lanes bell = bell_curve(x);  // It fills the wait for the division.
+  const Lanes ratio = multiply(polynomial(t, 0.298856705F, -0.820536435F, 0.146547347F, 2.36403489F,
+                                          -4.50198364F, 4.05282927F, -1.93749976F),
+                               t);
+  return multiply_add(bell, ratio, at_least(x, 0));
 }
 
 [[gnu::always_inline]] Lanes tanh_gelu(Lanes x) {

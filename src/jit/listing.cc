@@ -10,6 +10,8 @@ namespace {
 constexpr uint16_t kNone = UINT16_MAX;
 // Two multiply-adds can start in a cycle and each takes four, so a chain needs eight in flight.
 constexpr size_t kMaxVectors = 8;
+// More divisions in a row, with all that waits for them, fill the queue of an Ice Lake's scheduler.
+constexpr size_t kMaxDividedVectors = 6;
 
 struct LineLiveness {
   std::vector<uint16_t> first_read;                // For each line, of its result.
@@ -172,10 +174,16 @@ class Allocator {
   std::vector<Line> lines_;
 };
 
-size_t vectors_in_flight(size_t peak, size_t registers) {
+bool is_division(const Line& line) {
+  return line.action == Action::kCompute && line.operation == Operation::kDivide;
+}
+
+size_t vectors_in_flight(const Trace& trace, size_t peak, size_t registers) {
   constexpr size_t kForUniforms = 2;
   const size_t fitting = (registers - kForUniforms) / std::max<size_t>(peak, 1);
-  if (fitting >= kMaxVectors) return kMaxVectors;
+  const size_t most =
+      std::ranges::any_of(trace.lines, is_division) ? kMaxDividedVectors : kMaxVectors;
+  if (fitting >= most) return most;
   // The peak is brief, and a few spills cost less than waiting for each result.
   return fitting >= 2 ? 4 : fitting + 1;
 }
@@ -190,7 +198,7 @@ Listing make_listing(const Trace& trace, size_t registers, Overwrites overwrites
     listing.loops.push_back(allocator.run());
     listing.spill_slots = std::max(listing.spill_slots, allocator.spill_slots());
   };
-  if (const size_t vectors = vectors_in_flight(liveness.peak, registers); vectors > 1) {
+  if (const size_t vectors = vectors_in_flight(trace, liveness.peak, registers); vectors > 1) {
     add_loop(vectors);
   }
   add_loop(1);

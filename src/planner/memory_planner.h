@@ -19,7 +19,8 @@ struct ArenaBuffer {
 // quadratic largest-first search, and the smaller result is kept.
 size_t plan_arena(std::span<ArenaBuffer> buffers);
 
-// Whether two buffers share a byte at some moment. O(n log n), and independent of the planner.
+// Whether two buffers share a byte at some moment. O(n log n), and blind to how the offsets were
+// chosen.
 bool has_overlap(std::span<const ArenaBuffer> buffers);
 
 }  // namespace keel::core

@@ -111,8 +111,10 @@ void optimize(Graph& graph, const Target& target, const Optimizations& optimizat
                                                              : std::vector<bool>();
     const auto prefers_keel = [&](const NodeView& node) -> bool {
       if (pass.fuses == OperatorKind::kElementwise && is_quantized_arithmetic(node)) {
+        const bool suits_xnnpack = node.op() == Op::ADD && !policy.decide(node).prefers_keel &&
+                                   xnnpack_objection(node) == nullptr;
         // The interpreter would take a pass over its tile for each of a dozen instructions.
-        return optimizations.enabled("quantized-regions") &&
+        return optimizations.enabled("quantized-regions") && !suits_xnnpack &&
                policy.decide(OperatorKind::kQuantizedRegion).prefers_keel &&
                generates_code(optimizations);
       }

@@ -18,7 +18,8 @@ KernelChoice choose_kernel(const KernelRequest& request);
 // The same where XNNPACK is out of reach, so the choice always has a kernel.
 Kernel choose_own_kernel(const KernelRequest& request);
 
-// For folding constants. Tuned kernels are left out, since they would pack weights for one use.
+// For a node that is folded once. Tuned kernels are left out, since they would pack weights for one
+// use.
 Kernel choose_plain_kernel(const KernelRequest& request);
 
 inline bool is_held_to_one_thread(const Parameters& parameters) {

@@ -185,11 +185,33 @@ bool is_narrow_byte_convolution(const NodeView& node) {
   return node.input(1).type == DType::kInt8 && filter[0] <= 4 && filter[1] > 1 && filter[3] >= 16;
 }
 
+// The same, where the GEMM would fill a vector with a few columns.
+bool is_narrow_byte_layer(const NodeView& node) {
+  if (node.op() != Op::FULLY_CONNECTED || node.input(0).type != DType::kInt8) return false;
+  const Value& weights = node.input(1);
+  return weights.type == DType::kInt8 && weights.shape[0] <= 4 && weights.shape[1] >= 128 &&
+         node.input(0).elements() > 3 * weights.shape[1];
+}
+
+// XNNPACK rescales the row's byte once, and generated code once for each vector.
+bool adds_one_byte_to_each_row(const NodeView& node) {
+  const Value& sum = node.output();
+  if (node.op() != Op::ADD || element_bytes(sum.type) != 1 || sum.rank() == 0) return false;
+  const auto is_column = [](const Value& value) {
+    return value.elements() > 1 && value.shape.back() == 1;
+  };
+  return sum.shape.back() >= 16 && (is_column(node.input(0)) || is_column(node.input(1)));
+}
+
 // Why XNNPACK keeps this node though Keel is preferred for its kind, or null if it does not.
 const char* find_exception(TargetClass target_class, OperatorKind kind, const NodeView& node) {
   const std::optional<Layer> layer = kind == kFloatLayer ? as_layer(node) : std::nullopt;
   if (target_class == TargetClass::kAvx512Vnni && is_narrow_byte_convolution(node)) {
     return "XNNPACK measured faster on such shapes with AVX-512, on Zen 5";
+  }
+  if (target_class == TargetClass::kAvx512Vnni &&
+      (is_narrow_byte_layer(node) || adds_one_byte_to_each_row(node))) {
+    return "XNNPACK measured faster on such shapes with AVX-512, on Ice Lake";
   }
   if (has_avx2_kernels(target_class)) {
     const bool holds =

@@ -74,18 +74,23 @@ WON = {
 }
 
 
+def run_for_target(build_dir, folder, content, feeds, target, precision=0):
+    """Gives the steps, and leaves the outputs in the folder."""
+    (folder / "model.tflite").write_bytes(content)
+    for index, values in enumerate(feeds):
+        values.tofile(folder / f"input_{index}")
+    program = build_dir / "bin" / "keel_run_for_target"
+    command = [program, folder / "model.tflite", target, str(precision), folder]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return [Step(*line.split("\t")) for line in printed.splitlines()]
+
+
 @pytest.fixture
 def run_for(build_dir, tmp_path):
     """run_for(target) gives the step of each branch, and the outputs' bytes."""
 
     def run(target, precision=0):
-        (tmp_path / "model.tflite").write_bytes(CONTENT)
-        for index, values in enumerate(FEEDS):
-            values.tofile(tmp_path / f"input_{index}")
-        program = build_dir / "bin" / "keel_run_for_target"
-        command = [program, tmp_path / "model.tflite", target, str(precision), tmp_path]
-        printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        steps = [Step(*line.split("\t")) for line in printed.splitlines()]
+        steps = run_for_target(build_dir, tmp_path, CONTENT, FEEDS, target, precision)
         outputs = [(tmp_path / f"output_{index}").read_bytes() for index in range(len(BRANCHES))]
         return {BRANCHES[int(step.operator)]: step for step in steps}, outputs
 
@@ -127,3 +132,11 @@ def test_keels_kernels_can_be_asked_for_on_any_cpu():
     on_xnnpack = [BRANCHES[s.operators[0].index] for s in steps if s.backend == "xnnpack"]
     assert on_xnnpack == ["long softmax"]
     assert not any("faster" in step.reason for step in steps)
+
+
+def test_narrow_int8_steps_go_to_xnnpack_with_avx512(build_dir, tmp_path):
+    g = Graph()
+    dense = layer(g, "FULLY_CONNECTED", image(g, (8, 256), "int8"), (2, 256))
+    total = g.op("ADD", [image(g, (8, 32), "int8"), image(g, (8, 1), "int8")], quant=dense.quant)
+    steps = run_for_target(build_dir, tmp_path, g.build([dense, total]), g.feeds, "avx512")
+    assert [(step.backend, "Ice Lake" in step.reason) for step in steps] == [("xnnpack", True)] * 2

@@ -25,6 +25,7 @@ struct Blend {
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "src/kernels/common/lanes-inl.h"
 #include "src/kernels/gemm/float_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -47,6 +48,8 @@ struct Window {
 // NaN if either is.
 HWY_INLINE Vector maximum(Vector a, Vector b) {
   if constexpr (HWY_ARCH_ARM_A64) return at_least(a, b);
+  // With masks, the choice is part of the instruction for the maximum.
+  if constexpr (sizeof(Vector) == 64) return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b));
   return hn::Or(hn::Max(a, b), hn::VecFromMask(kFloats, hn::IsEitherNaN(a, b)));
 }
 
@@ -54,7 +57,6 @@ HWY_INLINE Vector maximum(Vector a, Vector b) {
 struct Maximum {
   using Total = Vector;
 
-  static HWY_INLINE Total none() { return splat(-std::numeric_limits<float>::infinity()); }
   static HWY_INLINE Total of(Vector one) { return one; }
   static HWY_INLINE Total combine(Total a, Total b) { return maximum(a, b); }
   static HWY_INLINE Vector result(Total total, int64_t /*count*/) { return total; }
@@ -68,7 +70,6 @@ struct Mean {
     float32x4_t high;
   };
 
-  static HWY_INLINE Total none() { return {}; }
   static HWY_INLINE Total of(Vector one) {
     return {vcvt_f32_f16(vget_low_f16(one.raw)), vcvt_high_f32_f16(one.raw)};
   }
@@ -82,7 +83,6 @@ struct Mean {
 struct Mean {
   using Total = Vector;
 
-  static HWY_INLINE Total none() { return splat(0); }
   static HWY_INLINE Total of(Vector one) { return one; }
   static HWY_INLINE Total combine(Total a, Total b) { return a + b; }
   static HWY_INLINE Vector result(Total total, int64_t count) {
@@ -98,12 +98,8 @@ HWY_INLINE void pool_channels(const Window& window, const LayerCall& call, int64
   static_assert(kVectors == 1 || kPixels == 1);
   constexpr int kCount = kVectors * kPixels;
   const int64_t step = kPixels > 1 ? window.pixel_step : kLanes;
-  typename Pool::Total totals[kCount];
-  KEEL_UNROLL for (auto& total : totals) total = Pool::none();
-  for (int64_t y = 0; y < window.rows; ++y) {
-    // Summing each row on its own keeps the rounding error of a large window small.
+  const auto pool_row = [&](int64_t y, typename Pool::Total(&row)[kCount]) KEEL_LANES_BODY {
     const Element* from = window.first + y * window.row_step + channel;
-    typename Pool::Total row[kCount];
     KEEL_UNROLL for (int v = 0; v < kCount; ++v) row[v] = Pool::of(load(from + v * step));
     HWY_UNROLL(1)
     for (int64_t x = 1; x < window.columns; ++x) {
@@ -112,6 +108,13 @@ HWY_INLINE void pool_channels(const Window& window, const LayerCall& call, int64
         row[v] = Pool::combine(row[v], Pool::of(load(from + v * step)));
       }
     }
+  };
+  typename Pool::Total totals[kCount];
+  pool_row(0, totals);
+  for (int64_t y = 1; y < window.rows; ++y) {
+    // Summing each row on its own keeps the rounding error of a large window small.
+    typename Pool::Total row[kCount];
+    pool_row(y, row);
     KEEL_UNROLL for (int v = 0; v < kCount; ++v) totals[v] = Pool::combine(totals[v], row[v]);
   }
   FloatTile<kPixels, kVectors> tile;

@@ -32,7 +32,7 @@ struct EpilogueStepOf {
   int64_t columns;  // kAdd leaves any further columns of the result as they are.
 };
 
-// Each pointer may be read up to a vector past its last element.
+// Each pointer may be read up to kTailPadding bytes past its last element.
 template <typename T>
 class EpilogueOf {
  public:

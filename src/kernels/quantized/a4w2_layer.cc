@@ -10,6 +10,7 @@
 #include "src/kernels/common/scalar_math.h"
 #include "src/kernels/common/scratch_layout.h"
 #include "src/kernels/quantized/low_bit_weights.h"
+#include "src/kernels/quantized/output_scaling.h"
 #include "subgraph_builder/ops/a4w2_fully_connected.h"
 #include "subgraph_builder/ops/registry.h"
 
@@ -27,14 +28,10 @@ class LowBitGemm {
         scratch_(scratch.add<std::byte>(static_cast<int64_t>(config_.scratch_bytes),
                                         node.threads.size())),
         initial_sums_(gemm::initial_sums(config_, packed_)),
-        biases_(format.n + gemm::kColumnPadding),
-        activation_(node.activation()) {
-    if (node.has_input(2)) std::copy_n(node.input(2).as<float>(), format.n, biases_.begin());
-  }
+        scaling_(node, format) {}
 
   void run(const KernelCall& call, const gemm::Lhs& a) const {
-    const gemm::IntegerEpilogue epilogue{
-        .initial_sums = initial_sums_.data(), .biases = biases_.data(), .activation = activation_};
+    const gemm::IntegerEpilogue epilogue = scaling_.epilogue(initial_sums_.data());
     gemm::multiply({.config = config_,
                     .m = rows_,
                     .a = a,
@@ -52,8 +49,7 @@ class LowBitGemm {
   Weights packed_;
   ScratchArray<std::byte> scratch_;
   std::vector<int32_t> initial_sums_;
-  std::vector<float> biases_;
-  Clamp activation_;
+  OutputScaling scaling_;
 };
 
 constexpr Encoding kInt4Steps{.zero_point = 128};

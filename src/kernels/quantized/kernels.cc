@@ -7,6 +7,7 @@
 #include "src/kernels/quantized/gemm_layer.h"
 #include "src/kernels/quantized/layers.h"
 #include "src/kernels/quantized/resampling.h"
+#include "src/kernels/quantized/small_matmul.h"
 #include "src/kernels/quantized/tied_embeddings.h"
 
 namespace keel::core {
@@ -17,6 +18,7 @@ void add_quantized_kernels(KernelRegistry& registry) {
   registry.add_tuned({CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED}, quantized::gemm_layer,
                      "quantized-gemm");
   registry.add_tuned({BATCH_MATMUL}, quantized::batch_matmul, "quantized-gemm");
+  registry.add_tuned({BATCH_MATMUL}, quantized::small_int16_matmul, "quantized-gemm");
   registry.add_tuned({DEPTHWISE_CONV_2D}, quantized::depthwise, "quantized-depthwise");
   registry.add_tuned({FUSED}, quantized::block, {});
   registry.add_tuned({FUSED}, quantized::siblings, {});

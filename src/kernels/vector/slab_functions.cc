@@ -1,5 +1,6 @@
 #include "src/kernels/vector/slab_functions.h"
 
+#include <bit>
 #include <limits>
 #include <type_traits>
 
@@ -9,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "src/kernels/vector/slab_functions.cc"
 #include "hwy/foreach_target.h"
 // Only after foreach_target.h:
+#include "src/jit/formulas-inl.h"
 #include "src/kernels/common/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -93,6 +95,25 @@ struct Extreme {
   static HWY_INLINE V order_bits(V v) {
     return hn::Xor(v, hn::And(hn::BroadcastSignBit(v), hn::Set(kInts, kHighest)));
   }
+};
+
+// Half the instructions of Extreme, but either zero may win over the other.
+struct FloatMaximum {
+  using Stored = float;
+  using D = hn::ScalableTag<float>;
+  using V = Floats;
+
+  static HWY_INLINE V identity() { return hn::Neg(hn::Inf(kFloats)); }
+  static HWY_INLINE V load(const float* from) { return hn::LoadU(kFloats, from); }
+  static HWY_INLINE V combine(V a, V b) {
+    // x86's maximum is its second operand if either is NaN, and Arm's is NaN.
+    const V larger = HWY_ARCH_X86 ? hn::Max(b, a) : formulas::apply(Operation::kAtLeast, a, b);
+    return HWY_ARCH_ARM_A64 ? larger : hn::IfThenElse(hn::IsNaN(b), b, larger);
+  }
+  static HWY_INLINE V across(V v) {
+    return hn::AllFalse(kFloats, hn::IsNaN(v)) ? hn::MaxOfLanes(kFloats, v) : hn::NaN(kFloats);
+  }
+  static HWY_INLINE Floats result(V v) { return v; }
 };
 
 // Bytes are reduced in narrow lanes, of which a vector has more.
@@ -249,6 +270,15 @@ void fold(const SlabPart& part, float* results) {
   }
 }
 
+void fold_float_maxima(const SlabPart& part, float* results) {
+  fold<Extreme<float, true>, FloatMaximum>(part, results);
+  bool has_negative_zero = false;
+  for (int64_t r = 0; r < part.results; ++r) {
+    has_negative_zero |= std::bit_cast<uint32_t>(results[r]) == std::bit_cast<uint32_t>(-0.0F);
+  }
+  if (has_negative_zero) fold<Extreme<float, true>>(part, results);
+}
+
 template <class Way>
 HWY_INLINE int32_t search_row(const typename Way::Stored* row, int64_t terms) {
   const Ints best = Way::across(fold_row<Way>(row, terms));
@@ -306,7 +336,7 @@ SlabSearch search_of(Op op) {
 
 SlabFold find_fold(Op op, DType type) {
   switch (type) {
-    case DType::kFloat32: return fold_of<float>(op);
+    case DType::kFloat32: return op == Op::REDUCE_MAX ? fold_float_maxima : fold_of<float>(op);
     case DType::kInt8: return fold_of<int8_t>(op);
     case DType::kUint8: return fold_of<uint8_t>(op);
     case DType::kInt16: return fold_of<int16_t>(op);

@@ -1,4 +1,4 @@
-"""BATCH_MATMUL with a second operand of 8 bits."""
+"""BATCH_MATMUL of integers."""
 
 import numpy as np
 import pytest
@@ -51,6 +51,17 @@ def test_sums_that_could_overflow_the_epilogue_are_still_right():
     content = g.build(g.op("BATCH_MATMUL", [a, b], quant=Quant(1e-6)))
     expected, _ = run(content, g.feeds, kernels="reference")
     np.testing.assert_array_equal(run(content, g.feeds)[0], expected)
+
+
+@pytest.mark.parametrize("adj_x", [False, True])
+@pytest.mark.parametrize("adj_y", [False, True])
+@pytest.mark.parametrize("batches", [((70,), (70,)), ((4, 1), (3,))])
+def test_small_matrices_of_int16(adj_x, adj_y, batches):
+    g = Graph()
+    a = image(g, (*batches[0], *((5, 3) if adj_x else (3, 5))), "int16")
+    b = image(g, (*batches[1], *((7, 5) if adj_y else (5, 7))), "int16")
+    y = g.op("BATCH_MATMUL", [a, b], quant=Quant(15), adj_x=adj_x, adj_y=adj_y)
+    check_switch(g, y, "quantized-gemm", "small_int16_matmul")
 
 
 def test_switch():

@@ -101,6 +101,15 @@ def test_reductions_of_short_rows_keep_special_values(kind, terms):
     check(g, g.op(kind, [x, g.ints(1)]), Tolerance(absolute=1e-30) if kind == "SUM" else EXACT)
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_the_maximum_of_both_zeros_is_positive_wherever_it_lies(axis):
+    g = Graph()
+    zeros = np.where(np.eye(71, 70), 0.0, -0.0).astype("float32")
+    x = g.input(zeros if axis == 1 else zeros.T.copy())
+    (maxima,) = runner_for(g.build(g.op("REDUCE_MAX", [x, g.ints(axis)]))).run(g.feeds)
+    assert np.signbit(maxima).tolist() == [False] * 70 + [True]
+
+
 @pytest.mark.parametrize("depth", [13, 16, 21, 64])
 def test_softmax_keeps_its_rows_apart(depth):
     g = Graph()

@@ -1,13 +1,12 @@
-// The tiles of Arm's microkernels for dynamic int4 and int2. A file includes
-// this after intrinsics.h and low_bit_operands.h, under the target attribute of
-// its instructions, and supplies a Method:
+// The tiles of Arm's microkernels for dynamic int4 and int2. A file includes this after
+// intrinsics.h and low_bit_operands.h, under the target attribute of its instructions, and supplies
+// a Method:
 //
-//   kWeightOrder, kRowOrder   how its operands are packed;
-//   kRows                     the most rows of a tile;
-//   kRegisters                how many registers a tile's sums and totals may
-//   take; add_step(sums, a, w)      which adds the products of one step to
-//   Sums, from the packed rows of
-//                             each group and the weights of the first strip.
+//   kWeightOrder, kRowOrder   How its operands are packed.
+//   kRows                     The most rows of a tile.
+//   kRegisters                How many registers a tile's sums and totals may take.
+//   add_step(sums, a, w)      Adds the products of one step to Sums, from the packed rows of each
+//                             group and the weights of the first strip.
 //
 // A vector of sums is for one group of rows and one field of a strip. The strip
 // is a quad where the group is one row, and half a quad where it is two.
