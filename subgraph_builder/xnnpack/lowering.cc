@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/platform/target.h"
 #include "subgraph_builder/ops/elementwise.h"
 #include "subgraph_builder/ops/layout.h"
 #include "subgraph_builder/ops/pooling.h"
@@ -130,6 +131,17 @@ uint32_t unfusable_input(const NodeView& node, SubgraphWriter& writer) {
   return apart;
 }
 
+// Its AVX-512 kernel makes NaN of numbers beyond 1e26, which masks often hold.
+uint32_t sigmoid_input(const NodeView& node, SubgraphWriter& writer) {
+  const Value& input = node.input(0);
+  if (input.type != DType::kFloat32 || !host_target().has(Feature::kAvx512)) return writer.input(0);
+  const xnn_unary_params bounds{.clamp = {-128, 128}};
+  const uint32_t apart = unfusable_input(node, writer);
+  const uint32_t bounded = writer.temporary(input, input.shape);
+  check_xnn(xnn_define_unary(writer.handle(), xnn_unary_clamp, &bounds, apart, bounded, 0));
+  return bounded;
+}
+
 // XNNPACK makes a call for each row along which an operand is broadcast. A constant with a number
 // for each channel is therefore repeated along the next axis, as long as that fits the L1 cache.
 uint32_t binary_operand(const NodeView& node, size_t index, SubgraphWriter& writer,
@@ -159,7 +171,9 @@ Traits elementwise(const NodeView& node, SubgraphWriter& writer, const LoweringO
     return {.overwritable_inputs = 0b11};
   }
   const auto [unary, parameters] = unary_operator(node);
-  const uint32_t input = unary == xnn_unary_clamp ? unfusable_input(node, writer) : writer.input(0);
+  const uint32_t input = unary == xnn_unary_clamp     ? unfusable_input(node, writer)
+                         : unary == xnn_unary_sigmoid ? sigmoid_input(node, writer)
+                                                      : writer.input(0);
   check_xnn(xnn_define_unary(writer.handle(), unary, &parameters, input, writer.output(), 0));
   return {.overwritable_inputs = 0b1};
 }

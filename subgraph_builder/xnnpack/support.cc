@@ -50,9 +50,10 @@ bool is_8_bit(const Value& value) {
          (value.type == DType::kUint8 && zero >= 0 && zero <= 255);
 }
 
+// XNNPACK asserts such bounds on the ratios of scales, and a release build checks few of them.
 bool is_within(float ratio, float lowest, float limit) { return ratio >= lowest && ratio < limit; }
 
-bool is_tame(const WindowGeometry& window) {
+bool fits_32_bits(const WindowGeometry& window) {
   return window.extent() < kLargestWindow && window.stride < kLargestWindow &&
          window.pad_before < kLargestWindow && window.pad_after < kLargestWindow &&
          window.input < kLargestWindow * kLargestWindow;
@@ -118,7 +119,7 @@ Objection weighted_sum(const NodeView& node, size_t input_index, size_t bias_ind
   const Value& weights = node.input(1);
   const Value* bias = node.has_input(bias_index) ? &node.input(bias_index) : nullptr;
   if (!weights.is_constant() || (bias != nullptr && !bias->is_constant())) {
-    return "XNNPACK needs constant weights";
+    return "XNNPACK packs weights once, so they must be constant";
   }
   if (const Objection objection = weight_encoding(weights)) return objection;
   if (!is_float(input)) return quantized_weighted_sum(input, weights, bias, node.output());
@@ -130,7 +131,7 @@ Objection weighted_sum(const NodeView& node, size_t input_index, size_t bias_ind
 Objection convolution(const NodeView& node) {
   if (const Objection objection = weighted_sum(node, 0, 2)) return objection;
   const ConvGeometry g = conv_geometry(node);
-  return is_tame(g.height) && is_tame(g.width) ? nullptr : kWindow;
+  return fits_32_bits(g.height) && fits_32_bits(g.width) ? nullptr : kWindow;
 }
 
 Objection transposed_convolution(const NodeView& node) {
@@ -139,7 +140,7 @@ Objection transposed_convolution(const NodeView& node) {
   const auto is_regular = [](const WindowGeometry& window, int64_t input) {
     const int64_t reach = (input - 1) * window.stride + window.extent();
     const int64_t adjustment = window.input + window.pad_before + window.pad_after - reach;
-    return is_tame(window) && window.output == input && adjustment >= 0 &&
+    return fits_32_bits(window) && window.output == input && adjustment >= 0 &&
            adjustment < window.stride && window.input >= window.stride;
   };
   const Shape& input = node.input(2).shape;
@@ -187,7 +188,7 @@ Objection average_pool(const NodeView& node) {
 Objection max_pool(const NodeView& node) {
   const PoolGeometry g = pool_geometry(node);
   const auto is_regular = [](const WindowGeometry& window) {
-    return is_tame(window) && window.stride <= window.taps;
+    return fits_32_bits(window) && window.stride <= window.taps;
   };
   if (g.height.taps * g.width.taps == 1 || !is_regular(g.height) || !is_regular(g.width))
     return kWindow;
@@ -210,7 +211,6 @@ Objection softmax(const NodeView& node) {
 }
 
 Objection reduction(const NodeView& node) {
-  if (!node.input(1).is_constant()) return "XNNPACK needs constant axes";
   const Value& input = node.input(0);
   const Value& output = node.output();
   if (input.elements() / kMostTerms > output.elements()) return kDrift;
@@ -261,11 +261,12 @@ Objection activation(const NodeView& node) {
 }
 
 Objection concatenation(const NodeView& node) {
+  if (!node.activation().is_identity()) return "XNNPACK's concatenation has no activation";
   const Value& output = node.output();
   const size_t axis = normalize_axis(node.attributes<JoinAttributes>().axis, output.rank());
   // Contiguous parts are written in their places, where they can be.
   if (outer_size(output.shape, axis) == 1 || node.input_count() < 2 ||
-      node.input_count() > kMostJoinedParts || !node.activation().is_identity()) {
+      node.input_count() > kMostJoinedParts) {
     return kPlainCopy;
   }
   const bool keeps_encoding = std::ranges::all_of(
@@ -275,12 +276,6 @@ Objection concatenation(const NodeView& node) {
 
 Objection dequantize(const NodeView& node) {
   return is_8_bit(node.input(0)) && is_float(node.output()) ? nullptr : kTypes;
-}
-
-Objection rearrangement(const NodeView& node) {
-  if (node.input_count() > 1 && !node.input(1).is_constant())
-    return "XNNPACK needs a constant layout";
-  return float_or_8_bit(node);
 }
 
 Rule rule_for(Op op) {
@@ -322,7 +317,7 @@ Rule rule_for(Op op) {
     case Op::PAD:
     case Op::TRANSPOSE:
     case Op::DEPTH_TO_SPACE:
-    case Op::SPACE_TO_DEPTH: return rearrangement;
+    case Op::SPACE_TO_DEPTH: return float_or_8_bit;
     default: return nullptr;
   }
 }

@@ -203,3 +203,11 @@ class TestFloat16:
             g.op("ADD", [y, g.const(-1e9)]),
         ]
         checked(g.build(outputs), g.feeds, Tolerance(relative=0.01), **FLOAT16)
+
+
+def test_the_logistic_of_a_huge_number_is_not_nan():
+    g = Graph()
+    x = g.input(np.tile(np.float32([-3e38, -1e30, 0, 1e30, 3e38, np.nan]), 16))
+    content = g.build(g.op("LOGISTIC", [g.op("NEG", [x])]))
+    (y,) = runner_for(content, kernels="xnnpack").run(g.feeds)
+    np.testing.assert_allclose(y, np.tile([1, 1, 0.5, 0, 0, np.nan], 16), atol=1e-6)

@@ -197,17 +197,22 @@ xnn_status sum(Subgraph& g, const Floats& terms) {
                                   g.output({1}), 0);
 }
 
+// The input of a dynamic-range layer.
+uint32_t quantized_ones(Subgraph& g, const Sizes& rows) {
+  uint32_t quantized = kNone;
+  xnn_define_dynamically_quantized_tensor_value(g, xnn_datatype_qdint8, 2, 1, rows.data(), kNone, 0,
+                                                &quantized);
+  xnn_define_unary(g, xnn_unary_convert, nullptr, g.input(rows, Floats(rows[0] * rows[1], 1)),
+                   quantized, 0);
+  return quantized;
+}
+
 // A dynamic-range layer of 16 outputs, with int4 weights in one block.
 bool runs_blocks(size_t block_size) {
   Subgraph g;
-  const Sizes rows{3, block_size};
   const Sizes filter{16, block_size};
-  uint32_t quantized = kNone;
+  const uint32_t quantized = quantized_ones(g, {3, block_size});
   uint32_t weights = kNone;
-  xnn_define_dynamically_quantized_tensor_value(g, xnn_datatype_qdint8, 2, 1, rows.data(), kNone, 0,
-                                                &quantized);
-  xnn_define_unary(g, xnn_unary_convert, nullptr, g.input(rows, Floats(3 * block_size, 1)),
-                   quantized, 0);
   const std::vector<uint16_t> ones(32, 0x3F80);
   const xnn_status status = xnn_define_blockwise_quantized_tensor_value(
       g, xnn_datatype_qbint4, 8, ones.data(), 2, 0, block_size, filter.data(),
@@ -255,6 +260,14 @@ TEST(XnnpackFault, AFilterMustBeConstant) {
   const Sizes one{1, 1, 1, 1};
   EXPECT_FALSE(
       g.runs(convolution(g, 0, 1, 1, {g.input(one, {1}), g.input(one, {1}), g.output(one)})));
+}
+
+TEST(XnnpackFault, ABiasMustBeConstant) {
+  Subgraph g;
+  const Sizes one{1, 1, 1, 1};
+  EXPECT_FALSE(g.runs(xnn_define_convolution_2d(
+      g, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 1, -kInfinity, kInfinity, g.input(one, {1}),
+      g.constant(one, {1}), g.input({1}, {1}), g.output(one), 0)));
 }
 
 TEST(XnnpackFault, ALayerTakesNoScaleOf256) {
@@ -429,6 +442,49 @@ TEST_F(XnnpackFaultOnX86, NanIsNotQuantizedToTheZeroPoint) {
       xnn_define_unary(g, xnn_unary_convert, nullptr, g.input({kCount}, Floats(kCount, kNan)),
                        g.output({kCount}, kInt8), 0);
   EXPECT_THAT(g.result<int8_t>(status, kCount), Contains(Not(0)));
+}
+
+TEST_F(XnnpackFaultOnX86, TheSigmoidOfALargeNumberIsNan) {
+  if (!host_target().has(Feature::kAvx512)) GTEST_SKIP() << "it needs the kernel for AVX-512";
+  EXPECT_THAT(unary(xnn_unary_sigmoid, -1e30F), Contains(IsNan()));
+}
+
+TEST_F(XnnpackFaultOnX86, AProductOfLargeScalesWrapsAround) {
+  Subgraph g;
+  const uint32_t a = g.input({kCount}, Bytes(kCount, 127), {xnn_datatype_qint8, 0x1p18F});
+  const uint32_t b = g.input({kCount}, Bytes(kCount, 127), kInt8);
+  const xnn_status status =
+      xnn_define_binary(g, xnn_binary_multiply, nullptr, a, b, g.output({kCount}, kInt8), 0);
+  EXPECT_THAT(g.result<int8_t>(status, kCount), Contains(Not(127)));
+}
+
+TEST_F(XnnpackFaultOnX86, Int4RowsOfOddLengthAreMisread) {
+  const auto sum_of_second_row = [](size_t length) {
+    Subgraph g;
+    const Sizes filter{2, length};
+    const uint32_t ones = quantized_ones(g, {1, length});
+    const Floats scales{1, 1};
+    uint32_t weights = kNone;
+    // Each nibble is one more than the zero point.
+    xnn_define_channelwise_quantized_tensor_value_v2(
+        g, xnn_datatype_qcint4, 8, scales.data(), 2, 0, filter.data(),
+        g.keep(std::vector<uint8_t>(length, 0x99)), kNone, 0, &weights);
+    return g.result(fully_connected(g, ones, weights, g.output({1, 2})), 2)[1];
+  };
+  EXPECT_NEAR(sum_of_second_row(2), 2, 0.1);
+  EXPECT_GT(std::abs(sum_of_second_row(3) - 3), 1);
+}
+
+TEST_F(XnnpackFaultOnX86, ATransposedConvolutionCrashesIfItsOutputIsSmallerThanItsStride) {
+  const auto run = [] {
+    Subgraph g;
+    return g.runs(xnn_define_deconvolution_2d(g, 1, 1, 1, 1, 0, 0, 4, 4, 4, 4, 1, 1, 1, 1, 1,
+                                              -kInfinity, kInfinity, g.input({1, 1, 1, 1}, {1}),
+                                              g.constant({1, 4, 4, 1}, Floats(16, 1)), kNone,
+                                              g.output({1, 2, 2, 1}), 0));
+  };
+  limit_death_tests_to("avx2");
+  EXPECT_DEATH(run(), "");
 }
 
 }  // namespace
