@@ -49,7 +49,7 @@ keel_fetch_pinned(turbojpeg
   SHA256 254f3642b04e309fee775123133c6464181addc150499561020312ec61c1bf7c
   GIT https://github.com/libjpeg-turbo/libjpeg-turbo.git REVISION 2.1.5)
 include(ExternalProject)
-set(turbojpeg_archive "${keel_deps}/turbojpeg/libturbojpeg.a")
+set(turbojpeg_archive "${keel_deps}/turbojpeg/libjpeg.a")
 ExternalProject_Add(keel_pinned_turbojpeg
   SOURCE_DIR "${turbojpeg_SOURCE_DIR}" BINARY_DIR "${keel_deps}/turbojpeg"
   CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DENABLE_SHARED=OFF -DWITH_SIMD=OFF
@@ -57,7 +57,9 @@ ExternalProject_Add(keel_pinned_turbojpeg
              -DCMAKE_POSITION_INDEPENDENT_CODE=ON "-DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE}"
              "-DKEEL_ZIG_TARGET=${KEEL_ZIG_TARGET}" "-DKEEL_ZIG_TOOLS=${KEEL_ZIG_TOOLS}"
              "-DCMAKE_C_COMPILER=${CMAKE_C_COMPILER}" --no-warn-unused-cli
-  BUILD_COMMAND "${CMAKE_COMMAND}" --build . --target turbojpeg-static
+  BUILD_COMMAND "${CMAKE_COMMAND}" --build . --target jpeg-static
   BUILD_BYPRODUCTS "${turbojpeg_archive}" INSTALL_COMMAND "" EXCLUDE_FROM_ALL ON)
-target_include_directories(keel_media SYSTEM INTERFACE "${turbojpeg_SOURCE_DIR}")
+target_include_directories(keel_media SYSTEM INTERFACE "${turbojpeg_SOURCE_DIR}"
+                           "${keel_deps}/turbojpeg")
+add_dependencies(keel_media keel_pinned_turbojpeg)  # It writes jconfig.h.
 target_link_libraries(keel_media INTERFACE "${turbojpeg_archive}")

@@ -62,6 +62,8 @@ def test_another_type_is_converted_only_on_request(echo, save):
     result, said = echo(file, (3,), "--convert", dtype="int8", quant=Quant(0.1, 5))
     assert result.tolist() == [8, -128, 35] and "quantized" in said
     assert "0.26" in echo(file, (3,), "--convert", dtype="int32", status=2)[1]
+    file = save("x.npy", np.uint64([2**53 + 1]))
+    assert "2^53" in echo(file, (1,), "--convert", dtype="int64", status=2)[1]
 
 
 def test_raw(echo, save):

@@ -48,6 +48,15 @@ def test_an_archive_is_read_once_for_all_inputs(bytes_read, arrays, tmp_path, ti
     assert [np.load(tmp_path / f"out/output_{i}.npy") for i in range(INPUTS)] == [*range(INPUTS)]
 
 
+def test_an_archive_may_come_through_a_pipe(keel_program, save, tmp_path):
+    g = Graph()
+    model = save("m.tflite", g.build(g.parameter((2,), name="x")))
+    np.savez(tmp_path / "x.npz", x=np.float32([3, 4]))
+    command = [keel_program, "run", model, "-i", "/dev/stdin", "-o", "out"]
+    subprocess.run(command, input=(tmp_path / "x.npz").read_bytes(), cwd=tmp_path, check=True)
+    assert np.load(tmp_path / "out/output_0.npy").tolist() == [3, 4]
+
+
 def test_an_array_is_read_once_for_all_inputs(bytes_read, arrays, save):
     file = save("x.npy", np.zeros(10 * LENGTH, np.float32))
     assert bytes_read("run", "m.tflite", *["-i", file] * INPUTS) < 2 * file.stat().st_size
@@ -90,12 +99,16 @@ def limit_file_size():
         ("run {model} --seed 0 --trace trace.json", "trace.json"),
         ("profile {model} --quick --csv steps.csv", "steps.csv"),
         ("profile {model} --quick --html page.html", "page.html"),
-        ("eval {model} {data} --checkpoint progress.json", "progress.json.part"),
+        ("eval {model} {data} --checkpoint progress.json", "progress.json"),
     ],
 )
 def test_a_limit_on_file_size_is_an_error(run_keel, labelled, tmp_path, command, file):
     words = command.format(model=labelled.model, data=labelled.folder).split()
+    is_replaced = file.endswith((".npy", ".csv", ".html"))
+    if is_replaced:
+        (tmp_path / file).write_text("earlier")
     done = run_keel(*words, status=2, cwd=tmp_path, preexec_fn=limit_file_size)
+    assert not is_replaced or (tmp_path / file).read_text() == "earlier"
     assert f"cannot write {file}: File too large" in done.stderr
     assert not list(tmp_path.glob("*.part"))
 

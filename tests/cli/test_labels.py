@@ -52,6 +52,10 @@ def lines(form, start=0, end="\n"):
         "\ufeffMy labels;\r\n;\r\nid;name\r\n" + lines("{i};{name}", end="\r\n"),
         "id,name\n" + lines('"{i}","{name}"'),
         "Index,Label,Display Name\n" + lines('{i},{i},"{name}"'),
+        "id,name\n" + lines("{i},{name}"),
+        "name,colour\n" + lines('"{name}",red'),
+        "name;id;colour\n" + "".join(reversed(lines("{name};{i};red").splitlines(keepends=True))),
+        ",id,name\n" + "".join(f'{4 - i},{i},"{NAMES[i]}"\n' for i in reversed(range(5))),
         json.dumps(NAMES),
         json.dumps(dict(enumerate(NAMES, 1)), indent=2, ensure_ascii=False),
         json.dumps({i: [name] for i, name in enumerate(NAMES)}, indent=1),
@@ -77,6 +81,14 @@ def test_names_may_be_punctuation(names_from):
     assert names_from(json.dumps([",", '"', ":"]), classes=3) == [",", '"', ":"]
 
 
+def test_escapes_in_json(names_from):
+    assert names_from(json.dumps(["a\tb", "c\\d"]), classes=2) == ["a\tb", "c\\d"]
+
+
+def test_a_header_is_no_class_though_it_makes_the_count_fit(names_from):
+    assert names_from("id,name,colour\n1,a,red\n2,b,blue\n", classes=3) == ["0", "a", "b"]
+
+
 def test_numbers_may_leave_gaps(names_from):
     assert names_from("0 a\n3 d\n") == ["a", "1", "2", "d", "4"]
 
@@ -99,6 +111,8 @@ def test_1000_labels_for_1001_classes(names_from, form):
         ('{"0": {"name": "a"}}', "item 0 is a map"),
         ("item { id: 1 name: 'a' }\nitem { id: 2 }", "item 2: it needs an id and a name"),
         ("item { id: 1 name: 'a", "item 1: it is not closed"),
+        (lines("{i} {name}") + "# end\n", "'# end' has no number"),
+        ('{"0": "a", "1": "b", "0": "c"}', "number 0 has two labels"),
         ("0 a\n9 b\n", "up to number 9"),
         (lines("{name}").encode("utf-16"), "UTF-16"),
         ("caf\u00e9".encode("latin-1"), "not UTF-8"),

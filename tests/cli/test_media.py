@@ -107,6 +107,34 @@ def test_layout_normalisation_and_quantization_from_flags(echo, png):
 
 def test_an_open_size_follows_the_picture(echo, png):
     assert echo(png, (1, 1, 1, 3), shape_signature=(1, -1, -1, 3))[0].shape == (1, 37, 53, 3)
+    assert echo(png, (1, 3, 1, 1), shape_signature=(1, 3, -1, -1))[0].shape == (1, 3, 37, 53)
+
+
+@pytest.mark.parametrize(
+    "signature", [(-1,), (1, -1), (-1, -1), (1, -1, 1), (-1, -1, 1), (1, 1, -1)]
+)
+def test_an_open_length_follows_the_sound(echo, tmp_path, signature):
+    write_wav(tmp_path / "x.wav", np.zeros((100, 1)), 16000)
+    result, _ = echo(tmp_path / "x.wav", (1,) * len(signature), shape_signature=signature)
+    assert result.size == result.shape[len(signature) - 1 - signature[::-1].index(-1)] == 100
+
+
+def test_a_harmless_flaw_of_a_jpeg_hides_no_damage(echo, save, tmp_path):
+    PICTURE.save(tmp_path / "x.jpg")
+    clean, _ = echo(tmp_path / "x.jpg", (1, 8, 8, 3))
+    data = (tmp_path / "x.jpg").read_bytes().replace(b"\xff\xdb", b"\0\0\xff\xdb", 1)
+    np.testing.assert_array_equal(echo(save("x.jpg", data), (1, 8, 8, 3))[0], clean)
+    without_tables = bytearray(data)
+    without_tables[data.index(b"\xff\xda") + 6] = 0x33
+    for damaged in (data[: len(data) * 2 // 3], bytes(without_tables)):
+        assert "JPEG is damaged" in echo(save("x.jpg", damaged), (1, 8, 8, 3), status=2)[1]
+
+
+def test_a_bmp_that_states_no_size(echo, save, tmp_path):
+    PICTURE.save(tmp_path / "x.bmp")
+    data = b"BM" + bytes(4) + (tmp_path / "x.bmp").read_bytes()[6:]
+    assert_within_a_step(echo(save("x.bmp", data), (1, 37, 53, 3), dtype="uint8")[0], PICTURE)
+    assert "cut short" in echo(save("x.bmp", data[:-200]), (1, 8, 8, 3), status=2)[1]
 
 
 @pytest.mark.parametrize("name", ["x.jpg", "x.png", "x.bmp"])

@@ -138,3 +138,9 @@ def test_a_damaged_matrix_is_refused(check):
 def test_it_says_where_a_matrix_comes_from(run_keel):
     assert "edge-compat" in run_keel("check", "model.tflite", status=2).stderr
     assert "edge-compat" in run_keel("check", "--help").stdout
+
+
+def test_types_and_statuses_may_be_in_capitals(check):
+    lower = [entry("TANH", "delegated"), entry("TANH", "incorrect", ["float32"])]
+    upper = [entry("TANH", "Delegated"), entry("TANH", "INCORRECT", ["FLOAT32"])]
+    assert check(tanh_model(), upper) == check(tanh_model(), lower)

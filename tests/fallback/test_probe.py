@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support import containers
 from support.builder import Graph, Quant
 from support.corpus import ROOT
 
@@ -180,3 +181,8 @@ def test_litert_gpu_adapter(probe, summarize):
         assert report["verdict"] == "cpu"
         assert "gpu" in "\n".join(report["log"]).lower()
     assert probe(ADAPTER) == report | {"remembered": True}
+
+
+def test_the_command_gets_the_section_that_was_chosen(probe):
+    probe.model.write_bytes(containers.task({"a.tflite": pad_model(4), "b.tflite": pad_model()}))
+    assert probe("good", "--section", "b.tflite")["verdict"] == "accelerator"

@@ -12,8 +12,8 @@ PLATFORM = "base/platform/"
 # <csignal> is missing on purpose: most of what it declares belongs to one system.
 STANDARD = """
 algorithm any array atomic barrier bit bitset cassert cctype cerrno cfenv cfloat charconv chrono
-cinttypes climits cmath compare complex concepts condition_variable cstdarg cstddef cstdint cstdio
-cstdlib cstring ctime deque exception filesystem forward_list fstream functional future
+cinttypes climits cmath compare complex concepts condition_variable csetjmp cstdarg cstddef cstdint
+cstdio cstdlib cstring ctime deque exception filesystem forward_list fstream functional future
 initializer_list iomanip ios iosfwd iostream istream iterator latch limits list locale map memory
 memory_resource mutex new numbers numeric optional ostream queue random ranges ratio regex semaphore
 set shared_mutex source_location span sstream stack stdexcept stop_token string string_view
@@ -23,8 +23,8 @@ vector version stdarg.h stdbool.h stddef.h stdint.h
 # A name that ends in a slash stands for all under it.
 LIBRARIES = """
 CLI/ Python.h asmjit/ csv.h flatbuffers/ fmt/ hwy/ jni.h keel/ libexif/ minizip/ nanobind/
-nlohmann/ pthreadpool.h samplerate.h sanitizer/ sndfile.h stb/ turbojpeg.h utf8proc.h xnnpack.h
-xxh_x86dispatch.h xxhash.h
+jerror.h jpeglib.h nlohmann/ pthreadpool.h samplerate.h sanitizer/ sndfile.h stb/ utf8proc.h
+xnnpack.h xxh_x86dispatch.h xxhash.h
 """
 INTRINSICS = re.compile(r"\w+intrin\.h|arm_(neon|acle|sve|sme|bf16|fp16)\.h")
 

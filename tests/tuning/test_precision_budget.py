@@ -175,6 +175,7 @@ def test_the_program(tuned, run_keel, tmp_path):
     (tmp_path / "samples").mkdir()
     for index, x in enumerate(samples(3)):
         np.savez(tmp_path / "samples" / f"{index}.npz", x=x)
+    (tmp_path / "samples" / "._0.npz").write_bytes(bytes(100))  # As macOS leaves it.
 
     def keel_in_folder(command, *flags, status=0):
         flags = ["model.tflite", "--cache-dir", "cache", "--threads", "1", *flags]

@@ -47,8 +47,7 @@ ExitStatus generate(const Arguments& arguments) {
       .saves_conversation = arguments.has("--save")};
   const Generation generation = tools::generate(request, console());
   print(arguments.flag("--json") ? to_json(generation).indented() : to_text(generation));
-  if (arguments.has("--save"))
-    replace_file(arguments.text("--save"), generation.saved_conversation);
+  if (arguments.has("--save")) write_file(arguments.text("--save"), generation.saved_conversation);
   if (generation.finish_reason == FinishReason::kCacheFull && arguments.has("--max-tokens")) {
     reject(
         "the cache is full after {}; shorten the prompt, or export the model with a longer cache",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "src/tools/common/failure.h"
+#include "src/tools/common/text.h"
 #include "src/tools/io/formats/json.h"
 
 namespace keel::tools {
@@ -29,10 +30,11 @@ void read_constraints(JsonView constraints, MatrixEntry& entry) {
 
 MatrixEntry read_entry(JsonView fields, size_t position) {
   MatrixEntry entry{.position = position,
-                    .status = fields["status"].text(),
+                    .status = lower_case(fields["status"].text()),
                     .conditions = optional_text(fields, "conditions")};
   if (fields.has("dtypes")) {
-    for (const JsonView type : fields["dtypes"].items()) entry.types.push_back(type.text());
+    for (const JsonView type : fields["dtypes"].items())
+      entry.types.push_back(lower_case(type.text()));
   }
   if (fields.has("constraints")) read_constraints(fields["constraints"], entry);
   if (fields.has("rewrite_hints")) {

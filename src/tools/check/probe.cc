@@ -14,16 +14,24 @@ uint64_t nanoseconds_of(double milliseconds) {
   return static_cast<uint64_t>(std::clamp(milliseconds * 1e6, 1.0, 1e18));
 }
 
-// The two folders through which the command gets its inputs and returns its outputs.
+// The files through which the command gets its model and inputs, and returns its outputs.
 class ChildExchange {
  public:
   ChildExchange(const Session& session, double start_up_seconds)
       : session_(session), start_up_nanoseconds_(nanoseconds_of(start_up_seconds * 1e3)) {}
 
+  // A section that was chosen gets a file of its own.
+  std::string model_path() const {
+    return session_.options().section ? root_.path() + "/model.tflite" : session_.path();
+  }
   std::string input_folder() const { return root_.path() + "/inputs"; }
   std::string output_folder() const { return root_.path() + "/outputs"; }
 
   void write(const std::vector<Array>& inputs) const {
+    if (session_.options().section) {
+      const keel_string content = session_.model().info().content;
+      write_file(model_path(), {content.data, content.size});
+    }
     make_folder(input_folder());
     make_folder(output_folder());
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -105,7 +113,7 @@ ProbeReport probe(const ProbeOptions& options, Observer& observer) {
   std::vector<std::string> command = options.command;
   const std::string driver = options.driver.value_or(Json::array(command).dump());
   command.insert(command.end(),
-                 {session.path(), exchange.input_folder(), exchange.output_folder()});
+                 {exchange.model_path(), exchange.input_folder(), exchange.output_folder()});
   std::vector<const char*> words(command.size() + 1);
   std::ranges::transform(command, words.begin(), [](const auto& word) { return word.c_str(); });
 

@@ -12,7 +12,7 @@
 namespace keel::tools {
 
 struct ProbeOptions {
-  SessionOptions session;  // For the CPU's side. Only the model, signature and threads count.
+  SessionOptions session;  // Only the model, section, signature and threads count.
   InputOptions inputs;
   std::vector<std::string> command;  // It is called with MODEL INPUT_DIR OUTPUT_DIR.
   // Allowed for starting and compiling, if the command writes no timing.json.

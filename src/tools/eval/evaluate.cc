@@ -168,7 +168,7 @@ Evaluation evaluate(EvaluationOptions options, Observer& observer) {
   if (path_exists(checkpoint)) resume(evaluation, checkpoint, observer);
   const auto save = [&] {
     evaluation.preprocessing.merge(scorer.preprocessing());
-    if (!checkpoint.empty()) replace_file(checkpoint, to_json(evaluation).dump());
+    if (!checkpoint.empty()) write_file(checkpoint, to_json(evaluation).dump());
   };
   const StoppableWork work(observer);
   save();

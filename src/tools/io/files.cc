@@ -6,18 +6,19 @@
 #include <filesystem>
 
 #include "base/platform/file.h"
+#include "base/platform/process.h"
 #include "src/tools/common/failure.h"
 #include "src/tools/common/text.h"
 
 namespace keel::tools {
 
-FileStream::FileStream(std::string path, const char* mode)
-    : path_(std::move(path)), file_(std::fopen(path_.c_str(), mode)) {
+FileStream::FileStream(const std::string& path, const char* mode, std::string name)
+    : name_(std::move(name)), file_(std::fopen(path.c_str(), mode)) {
   if (!file_) fail(mode[0] == 'r' ? "read" : "write");
 }
 
 void FileStream::fail(std::string_view action) const {
-  throw Error(KEEL_IO_ERROR, fmt::format("cannot {} {}: {}", action, path_, std::strerror(errno)));
+  throw Error(KEEL_IO_ERROR, fmt::format("cannot {} {}: {}", action, name_, std::strerror(errno)));
 }
 
 void FileStream::read(std::string& bytes, size_t most) {
@@ -50,14 +51,16 @@ std::string read_file(const std::string& path) {
   return bytes;
 }
 
+// Renaming would put a file in the place of a link, a pipe or a device.
 void write_file(const std::string& path, std::string_view bytes) {
-  FileStream(path, "wb").write(bytes);
-}
-
-void replace_file(const std::string& path, std::string_view bytes) {
-  const std::string draft = path + ".part";
+  std::error_code ignored;
+  const std::filesystem::file_status old = std::filesystem::symlink_status(path, ignored);
+  if (exists(old) && !std::filesystem::is_regular_file(old))
+    return FileStream(path, "wb").write(bytes);
+  const std::string draft = fmt::format("{}.{}.part", path, platform::process_id());
   try {
-    write_file(draft, bytes);
+    FileStream(draft, "wb", path).write(bytes);
+    if (exists(old)) std::filesystem::permissions(draft, old.permissions(), ignored);
     if (platform::rename_file(draft, path)) return;
     throw Error(KEEL_IO_ERROR,
                 fmt::format("cannot write {}: {}", path, platform::last_error().message()));
@@ -129,6 +132,18 @@ FolderListing list_folder(const std::string& path) {
   if (error) reject("cannot list {}: {}", path, error.message());
   std::sort(listing.files.begin(), listing.files.end());
   std::sort(listing.folders.begin(), listing.folders.end());
+  return listing;
+}
+
+FolderListing list_without_litter(const std::string& path) {
+  const auto is_litter = [](const std::string& name) {
+    const std::string lower = lower_case(name);
+    return name.starts_with('.') || name == "__MACOSX" || lower == "thumbs.db" ||
+           lower == "desktop.ini";
+  };
+  FolderListing listing = list_folder(path);
+  std::erase_if(listing.files, is_litter);
+  std::erase_if(listing.folders, is_litter);
   return listing;
 }
 

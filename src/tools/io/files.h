@@ -13,7 +13,9 @@ namespace keel::tools {
 class FileStream {
  public:
   // `mode` is that of fopen.
-  FileStream(std::string path, const char* mode);
+  FileStream(const std::string& path, const char* mode) : FileStream(path, mode, path) {}
+  // Errors call it by `name`.
+  FileStream(const std::string& path, const char* mode, std::string name);
 
   // Appends up to `most` bytes.
   void read(std::string& bytes, size_t most = SIZE_MAX);
@@ -29,14 +31,13 @@ class FileStream {
 
   [[noreturn]] void fail(std::string_view action) const;
 
-  std::string path_;
+  std::string name_;
   std::unique_ptr<std::FILE, Close> file_;
 };
 
 std::string read_file(const std::string& path);
+// If it fails or the process is killed, a regular file keeps its old content.
 void write_file(const std::string& path, std::string_view bytes);
-// Whatever happens, the file has its old content or all of the new.
-void replace_file(const std::string& path, std::string_view bytes);
 void truncate_file(const std::string& path, uint64_t size);
 bool path_exists(const std::string& path);
 bool is_folder(const std::string& path);
@@ -57,6 +58,8 @@ struct FolderListing {
 };
 
 FolderListing list_folder(const std::string& path);
+// Leaves out what file managers and archivers leave behind, and all that is hidden.
+FolderListing list_without_litter(const std::string& path);
 
 // A new folder that only this user can enter. It goes with this object, and so does all in it.
 class TemporaryFolder {

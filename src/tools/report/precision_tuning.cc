@@ -11,7 +11,7 @@ namespace keel::tools {
 namespace {
 
 void add_samples_in(const std::string& folder, std::vector<std::string>& files) {
-  for (const std::string& name : list_folder(folder).files) {
+  for (const std::string& name : list_without_litter(folder).files) {
     if (has_input_extension(name)) files.push_back(join_paths(folder, name));
   }
 }
@@ -26,7 +26,7 @@ std::vector<std::string> list_samples(const std::vector<std::string>& paths) {
     }
     const size_t before = files.size();
     add_samples_in(path, files);
-    for (const std::string& name : list_folder(path).folders)
+    for (const std::string& name : list_without_litter(path).folders)
       add_samples_in(join_paths(path, name), files);
     if (files.size() == before) reject("the folder '{}' has no samples", printable(path));
   }

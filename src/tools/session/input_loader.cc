@@ -1,6 +1,7 @@
 #include "src/tools/session/input_loader.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "src/tools/common/failure.h"
@@ -77,6 +78,12 @@ Array in_input_type(Array array, const InputTarget& target, bool may_convert) {
   target.log.add(info.name, fmt::format("{} from {} to {}", quantizes ? "quantized" : "converted",
                                         keel_type_name(array.type()), keel_type_name(info.type)));
   const std::vector<double> values = stored_values(array.view());
+  const auto is_rounded = [](double value) { return std::abs(value) >= 0x1p53; };
+  if (is_integer(array.type()) && is_integer(info.type) &&
+      std::ranges::any_of(values, is_rounded)) {
+    reject("--convert takes only integers below 2^53; save the array as {}",
+           keel_type_name(info.type));
+  }
   return quantizes ? from_real_values(info, array.shape(), values)
                    : from_stored_values(info.type, array.shape(), values);
 }

@@ -72,36 +72,78 @@ std::optional<Numbered> read_numbered(std::span<const std::string> lines, size_t
   return names;
 }
 
-// The header's size if it has none. Beside a name, a "label" is the number.
-size_t name_column(const std::vector<std::string>& header) {
+// The column with the first of these headings that the header has, if any.
+std::optional<size_t> find_column(const std::vector<std::string>& header,
+                                  std::initializer_list<const char*> headings) {
   const auto letters_of = [](const std::string& heading) {
     std::string letters = lower_case(heading);
     std::erase_if(letters, [](char each) { return each == ' ' || each == '_' || each == '-'; });
     return letters;
   };
-  for (const char* heading : {"displayname", "name", "classname", "labelname", "label"}) {
+  for (const char* heading : headings) {
     const auto found = std::ranges::find(header, heading, letters_of);
     if (found != header.end()) return found - header.begin();
   }
-  return header.size();
+  return std::nullopt;
 }
 
-// Cuts a table of three or more columns down to its names, with their numbers if those come first.
-void keep_name_column(std::vector<std::string>& rows) {
+using Table = std::vector<std::vector<std::string>>;
+
+// That which the heading says, or else the first, or else the only other one. It must hold numbers.
+std::optional<size_t> number_column(const std::vector<std::string>& header, const Table& table,
+                                    size_t names, Observer& observer) {
+  const auto has_numbers = [&](size_t column) {
+    return column != names &&
+           std::ranges::all_of(table, [&](const auto& row) { return !!entry_of(row[column], ""); });
+  };
+  for (const char* heading : {"classid", "labelid", "index", "id", "class", "label"}) {
+    const std::optional<size_t> column = find_column(header, {heading});
+    if (column && has_numbers(*column)) return column;
+  }
+  if (has_numbers(0)) return 0;
+  if (header.size() != 2 || !has_numbers(1)) return std::nullopt;
+  observer.note_once(fmt::format("the column '{}' is taken for the numbers of the classes",
+                                 shortened(header[1], 40)));
+  return 1;
+}
+
+// Cuts a table with a header down to its names, after their numbers if it has those. Where the rows
+// fit the classes as they stand, only a heading for the numbers shows that they are a table.
+void keep_name_column(std::vector<std::string>& rows, bool rows_fit, Observer& observer) {
   for (size_t title = 0; title < std::min(kMostTitleLines, rows.size()); ++title) {
     for (const char separator : {'\t', ';', ','}) {
       const std::vector<std::string> header = csv_fields(rows[title], separator);
-      const size_t column = name_column(header);
-      if (header.size() < 3 || column == header.size()) continue;
-      rows.erase(rows.begin(), rows.begin() + title + 1);
-      for (std::string& row : rows) {
-        std::vector<std::string> fields = csv_fields(row, separator);
+      // Beside a name, a "label" is the number.
+      const auto names =
+          find_column(header, {"displayname", "name", "classname", "labelname", "label"});
+      if (header.size() < 2 || !names) continue;
+      if (rows_fit && !find_column(header, {"classid", "labelid", "index", "id"})) continue;
+      Table table;
+      for (size_t i = title + 1; i < rows.size(); ++i) {
+        std::vector<std::string>& fields = table.emplace_back(csv_fields(rows[i], separator));
+        // Synonyms are often left without quotes.
+        if (*names + 1 == header.size() && header.size() == 2 && fields.size() > 2) {
+          fields[1] = trimmed(std::string_view(rows[i]).substr(rows[i].find(separator) + 1));
+        }
         fields.resize(header.size());
-        row = (column > 0 && entry_of(fields[0], "") ? fields[0] + " " : "") + fields[column];
       }
+      const std::optional<size_t> numbers = number_column(header, table, *names, observer);
+      rows.clear();
+      for (const auto& row : table)
+        rows.push_back((numbers ? row[*numbers] + " " : "") + row[*names]);
       return;
     }
   }
+}
+
+// Such a line would otherwise turn all the numbers into parts of names.
+void reject_stray_line(const std::vector<std::string>& rows, size_t classes) {
+  const auto is_numbered = [](const std::string& row) { return !!number_then_name(row); };
+  if (rows.size() <= classes ||
+      std::cmp_not_equal(std::ranges::count_if(rows, is_numbered), classes))
+    return;
+  reject("the line '{}' has no number, unlike the others",
+         shortened(*std::find_if_not(rows.rbegin(), rows.rend(), is_numbered), 40));
 }
 
 [[noreturn]] void reject_count(size_t labels, size_t classes) {
@@ -201,13 +243,14 @@ std::vector<std::string> parse_labels(const std::vector<std::string>& lines, siz
   if (lines.empty()) reject("there is no label in the file");
   // If the lines fit as they stand, a comma or a blank is a class of its own, as in a vocabulary.
   std::vector<std::string> rows = rows_of(lines, lines.size() != classes || lines.back().empty());
-  if (rows.size() != classes) keep_name_column(rows);
+  keep_name_column(rows, rows.size() == classes, observer);
   if (rows.empty()) reject("there is no label in the file");
   if (std::count(rows.begin(), rows.end(), "") > 0) {
     observer.note_once("the labels fit only if blank lines count as classes, so they do");
   }
   std::optional<Numbered> names = read_numbered(rows, classes, number_then_name);
   if (!names) names = read_numbered(rows, classes, name_then_number);
+  if (!names && !offset) reject_stray_line(rows, classes);
   if (names && !offset) offset = offset_of_numbered(*names, classes, observer);
   if (!offset) offset = offset_of_plain(rows, classes, observer);
   return by_class(names ? std::move(*names) : in_order(rows), classes, *offset);
@@ -217,7 +260,7 @@ std::vector<std::string> parse_open_labels(const std::vector<std::string>& lines
                                            std::optional<int64_t> offset, bool skips_background,
                                            Observer& observer) {
   std::vector<std::string> rows = rows_of(lines, /*has_empty_cells=*/true);
-  keep_name_column(rows);
+  keep_name_column(rows, /*rows_fit=*/false, observer);
   if (rows.empty()) reject("there is no label in the file");
   std::optional<Numbered> numbered;
   for (const auto split_number : {number_then_name, name_then_number}) {

@@ -89,7 +89,10 @@ PixelLayout find_layout(const InputTarget& target, const MediaOptions& options) 
   };
   const std::optional<bool>& first = options.is_channels_first;
   if (is_numeric(target.info.type) && !is_complex(target.info.type)) {
-    if (rank >= 3 && first != true && fits(3, shape[rank - 1])) {
+    // An open size counts as 1 in the shape, which is no sign of a grey picture.
+    const bool has_channels_first = !first && rank >= 3 && may_vary(target, rank - 1) &&
+                                    !may_vary(target, rank - 3) && fits(3, shape[rank - 3]);
+    if (rank >= 3 && !first.value_or(has_channels_first) && fits(3, shape[rank - 1])) {
       return {rank - 3, static_cast<int>(shape[rank - 1]), false};
     }
     if (rank >= 3 && first != false && fits(3, shape[rank - 3])) {
@@ -250,7 +253,13 @@ Array audio_input(Audio audio, const InputTarget& target, const MediaOptions& op
                              options.sample_rate > 0 ? "from flags" : "from the model's metadata"));
     audio = resample(audio, rate);
   }
-  if (long_axes == 0 && may_vary(target, shape.size() - 1)) shape.back() = audio.samples.size();
+  const bool has_channel_axis =
+      shape.size() > 1 && shape.back() == channels && !may_vary(target, shape.size() - 1);
+  const size_t time_axis = shape.size() - (has_channel_axis ? 2 : 1);
+  const size_t per_step = has_channel_axis ? channels : 1;
+  if (element_count(shape) == per_step && may_vary(target, time_axis)) {
+    shape[time_axis] = static_cast<int64_t>(audio.samples.size() / per_step);
+  }
   std::vector<double> values(audio.samples.begin(), audio.samples.end());
   if (const size_t count = element_count(shape); values.size() != count) {
     tell(target,

@@ -21,7 +21,11 @@ class ValueReader {
   explicit ValueReader(std::string_view text) : rest_(text) {}
 
   std::vector<std::string> read() && {
-    const bool is_below = skip_blanks();
+    bool is_below = skip_blanks();
+    if (take("&")) {  // YAML's name for the value.
+      take_first(rest_.find_first_of(" \t\r\n"));
+      is_below = skip_blanks();
+    }
     if (take("[") || take("{")) {
       read_bracketed_items();
     } else if (is_below) {
@@ -73,6 +77,8 @@ class ValueReader {
   std::string read_escape() {
     const std::string_view letter = take_first(1);
     const size_t digits = letter == "x" ? 2 : letter == "u" ? 4 : letter == "U" ? 8 : 0;
+    if (letter == "t" || letter == "n" || letter == "r")
+      return letter == "t" ? "\t" : letter == "n" ? "\n" : "\r";
     if (digits == 0) return std::string(letter);
     utf8proc_int32_t code = read_hex(digits);
     if (code >= 0xd800 && code < 0xdc00 && take("\\u")) {  // JSON has surrogate pairs.
@@ -125,6 +131,7 @@ class ValueReader {
       reject("the number {} is outside the limit of {} classes", *number, kMostClasses);
     }
     values_.resize(std::max<size_t>(values_.size(), *number + 1));
+    if (!values_[*number].empty()) reject("the number {} has two labels", *number);
     if (rest_.starts_with('{')) reject("item {} is a map, and no name", *number);
     values_[*number] = take("[") ? read_words() : read_scalar(ends);
     expect_utf8(values_[*number]);

@@ -9,20 +9,6 @@
 namespace keel::tools {
 namespace {
 
-// What file managers and archivers leave behind.
-bool is_litter(const std::string& name) {
-  const std::string lower = lower_case(name);
-  return name.starts_with('.') || name == "__MACOSX" || lower == "thumbs.db" ||
-         lower == "desktop.ini";
-}
-
-FolderListing list(const std::string& folder) {
-  FolderListing listing = list_folder(folder);
-  std::erase_if(listing.files, is_litter);
-  std::erase_if(listing.folders, is_litter);
-  return listing;
-}
-
 std::vector<size_t> classes_of(const std::string& root, const std::vector<std::string>& folders,
                                const Labels& labels, Observer& observer) {
   ClassFinder finder(labels);
@@ -45,7 +31,7 @@ std::vector<size_t> classes_of(const std::string& root, const std::vector<std::s
 bool visit_files(const std::string& root, const std::string& folder, Observer& observer,
                  const std::function<bool(const std::string&)>& visit) {
   const std::string prefix = folder.empty() ? "" : folder + "/";
-  const FolderListing listing = list(join_paths(root, folder));
+  const FolderListing listing = list_without_litter(join_paths(root, folder));
   for (const std::string& file : listing.files) {
     if (!visit(prefix + file)) return false;
   }
@@ -68,7 +54,7 @@ bool has_picture_extension(std::string_view path) {
 
 void visit_class_folders(const std::string& folder, const Labels& labels, Observer& observer,
                          const SampleVisitor& visit) {
-  const FolderListing top = list(folder);
+  const FolderListing top = list_without_litter(folder);
   const std::vector<size_t> classes = classes_of(folder, top.folders, labels, observer);
   for (size_t i = 0; i < classes.size(); ++i) {
     const auto visit_file = [&](const std::string& name) {

@@ -9,13 +9,17 @@ Image::Image(int64_t width, int64_t height, int channels, int white)
       height(static_cast<int>(height)),
       channels(channels),
       white(white) {
+  expect_size(width, height);
+  samples.resize(width * height * channels);
+}
+
+void Image::expect_size(int64_t width, int64_t height) {
   constexpr int64_t kMostPixels = int64_t{1} << 28;
   if (width < 1 || height < 1) reject("a picture of {} x {} pixels is empty", width, height);
   if (width > kMostPixels / height) {
     reject("a picture of {} x {} pixels is too large: it is past the limit of {} pixels", width,
            height, kMostPixels);
   }
-  samples.resize(width * height * channels);
 }
 
 bool is_jpeg(std::string_view bytes) { return bytes.starts_with("\xff\xd8\xff"); }

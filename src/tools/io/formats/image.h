@@ -17,6 +17,8 @@ struct Image {
   std::vector<uint16_t> samples;
 
   Image(int64_t width, int64_t height, int channels, int white);
+  // Rejects a picture that is empty, or too large to take memory for.
+  static void expect_size(int64_t width, int64_t height);
 
   size_t offset(int x, int y) const { return (static_cast<size_t>(y) * width + x) * channels; }
 };
@@ -28,7 +30,7 @@ inline bool is_image(std::string_view bytes) {
   return is_jpeg(bytes) || is_png(bytes) || is_bmp(bytes);
 }
 
-// Turns the picture upright as its EXIF data says, and converts it to 1, 3 or 4 channels.
+// Turns a JPEG upright as its EXIF data says, and converts any picture to 1, 3 or 4 channels.
 Image decode_image(std::string_view bytes, int channels);
 
 // One channel with the numbers that a PNG or a grey BMP stores: for a palette, its positions.

@@ -39,8 +39,10 @@ ArchiveOrBytes open_archive_or_read(const std::string& path) {
   FileStream file(path, "rb");
   std::string bytes;
   file.read(bytes, kZipMagic.size());
-  if (bytes == kZipMagic) return {.archive = Npz(path)};
+  const bool is_archive = bytes == kZipMagic;
+  if (is_archive && is_regular_file(path)) return {.archive = Npz(path)};
   file.read(bytes);
+  if (is_archive) return {.archive = Npz(std::make_unique<const std::string>(std::move(bytes)))};
   return {.bytes = std::move(bytes)};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,8 @@ namespace keel::tools {
 class Npz {
  public:
   explicit Npz(const std::string& path) : zip_(path) {}
+  explicit Npz(std::unique_ptr<const std::string> bytes)
+      : bytes_(std::move(bytes)), zip_(Zip::in_memory(*bytes_)) {}
 
   std::vector<std::string> names() const;
   // The first of `name`, <stem>_<index> and arr_<index> that the archive has.
@@ -21,6 +24,7 @@ class Npz {
   Array read(const std::string& name, keel_type opaque_type);
 
  private:
+  std::unique_ptr<const std::string> bytes_;  // Null for an archive that stays in its file.
   Zip zip_;
 };
 

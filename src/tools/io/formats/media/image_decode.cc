@@ -1,14 +1,15 @@
 #include <libexif/exif-data.h>
 #include <stb/stb_image.h>
-#include <turbojpeg.h>
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
 #include <cstring>
 #include <memory>
 
 #include "src/tools/common/failure.h"
 #include "src/tools/io/formats/image.h"
+#include "src/tools/io/formats/media/jpeg_decode.h"
 
 namespace keel::tools {
 namespace {
@@ -30,42 +31,25 @@ void copy_pixels(const Sample* pixel, int stride, Image& image) {
   }
 }
 
-Image decode_jpeg(std::string_view bytes, int channels) {
-  const std::unique_ptr<void, int (*)(void*)> decoder(tjInitDecompress(), tjDestroy);
-  const auto check = [&](int status) {
-    if (status == 0) return;
-    // Cameras write files that draw warnings. Of those, only missing data spoils the picture.
-    const bool is_warning = tjGetErrorCode(decoder.get()) == TJERR_WARNING;
-    const std::string_view message = tjGetErrorStr2(decoder.get());
-    if (is_warning && message.find("remature end") == message.npos) return;
-    reject("the JPEG is damaged: {}", message);
-  };
-  int width = 0;
-  int height = 0;
-  int subsampling = 0;
-  int colours = 0;
-  check(tjDecompressHeader3(decoder.get(), as_unsigned(bytes), bytes.size(), &width, &height,
-                            &subsampling, &colours));
-  Image image(width, height, channels, 255);
-  const bool is_ink = colours == TJCS_CMYK || colours == TJCS_YCCK;
-  std::vector<uint8_t> pixels(size_t{4} * width * height);
-  check(tjDecompress2(decoder.get(), as_unsigned(bytes), bytes.size(), pixels.data(), width, 0,
-                      height, is_ink ? TJPF_CMYK : TJPF_RGBA,
-                      TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS));
-  for (size_t i = 0; is_ink && i < pixels.size(); i += 4) {  // Inks are stored inverted.
-    for (size_t k = i; k < i + 3; ++k) pixels[k] = (pixels[k] * pixels[i + 3] + 127) / 255;
-    pixels[i + 3] = 255;
-  }
-  copy_pixels(pixels.data(), 4, image);
+Image from_jpeg(const JpegPixels& pixels, int channels) {
+  Image image(pixels.width, pixels.height, channels, 255);
+  copy_pixels(pixels.rgba.data(), 4, image);
   return image;
 }
 
-// stb_image would fill the missing part of a BMP with black.
+// stb_image would fill the missing part of a BMP with black. Some writers leave its size at 0.
 void expect_whole_bmp(std::string_view bytes) {
-  uint32_t declared = 0;
-  std::memcpy(&declared, &bytes[2], sizeof declared);
-  if (declared > bytes.size())
-    reject("the BMP is cut short: {} of {} bytes", bytes.size(), declared);
+  const auto field = [&]<typename T>(size_t offset, T value) {
+    if (offset + sizeof value <= bytes.size()) std::memcpy(&value, &bytes[offset], sizeof value);
+    return std::abs(static_cast<double>(value));
+  };
+  double size = field(2, uint32_t{});
+  if (size == 0 && field(14, uint32_t{}) >= 40) {  // The oldest header has other fields.
+    const double row_bytes = 4 * std::ceil(field(18, int32_t{}) * field(28, uint16_t{}) / 32);
+    size = field(10, uint32_t{}) + row_bytes * field(22, int32_t{});
+  }
+  if (size > static_cast<double>(bytes.size()))
+    reject("the BMP is cut short: {} of {:.0f} bytes", bytes.size(), size);
 }
 
 Image decode_with_stb(std::string_view bytes, int channels) {
@@ -128,7 +112,8 @@ Image turn_upright(Image stored, int orientation) {
 
 Image decode_image(std::string_view bytes, int channels) {
   if (bytes.size() > INT_MAX) reject("the picture's file is too large");
-  if (is_jpeg(bytes)) return turn_upright(decode_jpeg(bytes, channels), exif_orientation(bytes));
+  if (is_jpeg(bytes))
+    return turn_upright(from_jpeg(decode_jpeg(bytes), channels), exif_orientation(bytes));
   if (is_bmp(bytes)) expect_whole_bmp(bytes);
   return decode_with_stb(bytes, channels);
 }
