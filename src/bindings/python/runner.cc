@@ -258,6 +258,7 @@ void bind_runner(nb::module_& module) {
       .def("bind", bind_buffers)
       .def("prepare", [](Self& self) { self.without_gil([](Runner& it) { it.prepare(); }); })
       .def("run", run, "profile"_a, "timeout"_a, "should_cancel"_a.none())
+      .def("run_plainly", [](Self& self) { run(self, false, 0, nb::none()); })
       .def("tune", tune, "seconds_per_candidate"_a, "timeout"_a, "restart"_a,
            "should_cancel"_a.none())
       .def("tune_precision", tune_precision, "tensors"_a, "sample_count"_a, "max_error"_a,

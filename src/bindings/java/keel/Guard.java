@@ -118,6 +118,10 @@ public final class Guard implements Closeable {
    * Requests go on meanwhile. An interrupt ends the wait, and stays set.
    */
   public synchronized GuardReport report(double waitSeconds) {
+    if (!(waitSeconds >= 0)) {
+      throw new IllegalArgumentException(
+          "the wait is " + waitSeconds + "; it must not be negative");
+    }
     long start = System.nanoTime();
     GuardReport report = describe();
     while (report.getVerdict() == GuardReport.Verdict.PENDING

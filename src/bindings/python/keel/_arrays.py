@@ -18,6 +18,7 @@ _STRING = _native.TYPE_NAMES.index("string")
 # numpy gives each element of these a byte. Keel packs them, low bits first.
 _PACKED_BITS = {_native.TYPE_NAMES.index(name): int(name[-1]) for name in ("int4", "uint4", "int2")}
 _ALIGNMENT = 64
+_NUMPY_VALUES = (np.ndarray, np.generic)
 
 
 @functools.cache
@@ -52,7 +53,7 @@ def bits_of(type_name: str) -> int:
 
 def as_array(value: npt.ArrayLike, type_name: str) -> Array:
     """An array keeps its type. Python values take the tensor's, if they are of its kind."""
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, _NUMPY_VALUES):
         return np.asarray(value)
     dtype = dtype_of(type_name)
     try:
@@ -74,7 +75,8 @@ def to_raw(array: Array) -> RawTensor:
     if bits := _PACKED_BITS.get(code):
         low_bits = np.unpackbits(array.reshape(-1, 1).view(np.uint8), 1, bits, "little")
         return code, array.shape, np.packbits(low_bits, bitorder="little")
-    if not (array.dtype.isnative and array.flags.c_contiguous and array.flags.aligned):
+    flags = array.flags
+    if not (array.dtype.isnative and flags.c_contiguous and flags.aligned):
         array = array.astype(array.dtype.newbyteorder("="), order="C")
     return code, array.shape, array
 
@@ -88,7 +90,7 @@ def from_raw(tensor: RawTensor) -> Array:
     if bits := _PACKED_BITS.get(code):
         stream = np.unpackbits(np.frombuffer(data, np.uint8), 0, math.prod(shape) * bits, "little")
         return np.packbits(stream.reshape(-1, bits), 1, "little").view(dtype).reshape(shape)
-    return np.frombuffer(data, dtype).reshape(shape).copy()
+    return np.ndarray(shape, dtype, data).copy()
 
 
 def _encode(text: object) -> bytes:

@@ -82,6 +82,7 @@ class Runner:
     def run(
         self, profile: bool, timeout: float, should_cancel: Callable[[], bool] | None
     ) -> None: ...
+    def run_plainly(self) -> None: ...
     def tune(
         self,
         seconds_per_candidate: float,

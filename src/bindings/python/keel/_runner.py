@@ -38,6 +38,9 @@ def _position(name: str, word: str, words: tuple[str, ...]) -> int:
     return words.index(word)
 
 
+_ONE_VALUE = (np.ndarray, np.generic, str, bytes)
+
+
 class Workspace:
     """The memory for intermediate tensors.
 
@@ -178,10 +181,10 @@ class Runner(Locked):
         shape of its array, and stays set for later runs. See `invoke` for the other arguments.
         """
         with self._lock:
-            for port, value in self._by_port(inputs):
-                self.set_input(port, value)
+            for index, value in self._by_index(inputs):
+                self._set_input(index, value)
             self.invoke(timeout=timeout, profile=profile, should_cancel=should_cancel)
-            return [self.output(index) for index in range(len(self._outputs))]
+            return [self._copy(index, is_output=True) for index in range(len(self._outputs))]
 
     def invoke(
         self,
@@ -200,14 +203,15 @@ class Runner(Locked):
         if timeout is not None and not timeout > 0:
             raise InvalidArgumentError(f"the timeout is {timeout}; it must be positive, or None")
         with self._lock:
-            self._native.run(profile, timeout or 0.0, should_cancel)
+            if timeout or profile or should_cancel is not None:
+                self._native.run(profile, timeout or 0.0, should_cancel)
+            else:
+                self._native.run_plainly()  # Passing arguments takes as long as a tiny model does.
 
     def set_input(self, port: Port, value: npt.ArrayLike) -> None:
         """Copies an input. An array must have the input's type; Python values are converted."""
         with self._lock:
-            index = self._index(port, is_output=False)
-            array = _arrays.as_array(value, self._inputs[index].type)
-            self._native.set_input(index, _arrays.to_raw(array))
+            self._set_input(self._index(port, is_output=False), value)
 
     def resize_input(self, port: Port, shape: Sequence[int]) -> None:
         """Gives an input a new shape, for `prepare`, `plan` and `bind`. It must be set again."""
@@ -217,11 +221,13 @@ class Runner(Locked):
 
     def input(self, port: Port) -> Array:
         """A copy of an input as it stands."""
-        return self._copy(port, is_output=False)
+        with self._lock:
+            return self._copy(self._index(port, is_output=False), is_output=False)
 
     def output(self, port: Port) -> Array:
         """A copy of an output of the latest run."""
-        return self._copy(port, is_output=True)
+        with self._lock:
+            return self._copy(self._index(port, is_output=True), is_output=True)
 
     def input_shape(self, port: Port) -> tuple[int, ...]:
         with self._lock:
@@ -350,12 +356,15 @@ class Runner(Locked):
             )
             self._bound.update(memory)
 
-    def _by_port(self, inputs: Inputs | None) -> Iterable[tuple[Port, npt.ArrayLike]]:
+    def _by_index(self, inputs: Inputs | None) -> Iterable[tuple[int, npt.ArrayLike]]:
         if inputs is None:
             return ()
-        if isinstance(inputs, Mapping):
-            return inputs.items()
-        values = [inputs] if isinstance(inputs, np.ndarray | np.generic | str | bytes) else inputs
+        if isinstance(inputs, _ONE_VALUE):
+            values: Sequence[npt.ArrayLike] = [inputs]
+        elif not isinstance(inputs, list) and isinstance(inputs, Mapping):  # The second is slow.
+            return [(self._index(port, is_output=False), value) for port, value in inputs.items()]
+        else:
+            values = inputs
         if len(values) != len(self._inputs):
             names = ", ".join(repr(info.name) for info in self._inputs)
             raise InvalidArgumentError(
@@ -364,7 +373,7 @@ class Runner(Locked):
         return enumerate(values)
 
     def _all_inputs(self, inputs: Inputs) -> list[Array]:
-        values = {self._index(port, is_output=False): x for port, x in self._by_port(inputs)}
+        values = dict(self._by_index(inputs))
         for index, info in enumerate(self._inputs):
             if index not in values:
                 raise InvalidArgumentError(f"a sample lacks the input {info.name!r}")
@@ -380,12 +389,14 @@ class Runner(Locked):
             raise InvalidArgumentError(f"there is no {side} {index}: the model has {count}")
         return index % count
 
-    def _copy(self, port: Port, *, is_output: bool) -> Array:
-        with self._lock:
-            index = self._index(port, is_output=is_output)
-            tensor = self._native.output(index) if is_output else self._native.input(index)
-            if tensor[2] is not None:
-                return _arrays.from_raw(tensor)
+    def _set_input(self, index: int, value: npt.ArrayLike) -> None:
+        array = _arrays.as_array(value, self._inputs[index].type)
+        self._native.set_input(index, _arrays.to_raw(array))
+
+    def _copy(self, index: int, *, is_output: bool) -> Array:
+        tensor = self._native.output(index) if is_output else self._native.input(index)
+        if tensor[2] is not None:
+            return _arrays.from_raw(tensor)
         info = (self._outputs if is_output else self._inputs)[index]
         state = "has not been computed" if is_output else "is not set"
         raise InvalidArgumentError(f"{info.name!r} {state}")
