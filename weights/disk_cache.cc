@@ -103,8 +103,10 @@ Weights DiskCache::find(const Digest& key) const {
 }
 
 Weights DiskCache::add(const Digest& key, std::span<const std::byte> content) try {
-  if (has_stopped_writing_ || file_count_ >= kMostFilesPerModel || entries_.contains(key))
+  if (has_stopped_writing_ || file_count_ >= kMostFilesPerModel || entries_.contains(key) ||
+      file_bytes_ + content.size() > budget_) {
     return {};
+  }
   // A run that fails publishes nothing, so the model may be restored before publish() looks at it.
   const MappedFile::Change change = change_of_model();
   if (change == MappedFile::Change::kModified ||

@@ -76,9 +76,9 @@ struct WeightCache::Store {
 
   // A forked child must neither add to the file that its parent is writing, nor remove it.
   void leave_parents_file_alone() {
-    if (!has_news || writer_fork_depth == platform::fork_depth()) return;
+    if (!has_unpublished_entries || writer_fork_depth == platform::fork_depth()) return;
     std::ignore = disk.release();
-    has_news = false;
+    has_unpublished_entries = false;
   }
 
   Weights find(const Digest& key) {
@@ -95,7 +95,7 @@ struct WeightCache::Store {
     if (Weights earlier = find(key)) return earlier;
     leave_parents_file_alone();
     if (disk != nullptr && !key.is_transient()) {
-      has_news = true;
+      has_unpublished_entries = true;
       writer_fork_depth = platform::fork_depth();
       if (const Weights mapped = disk->add(key, {content.data(), bytes}))
         return record(key, mapped, true, true);
@@ -128,7 +128,7 @@ struct WeightCache::Store {
   std::unordered_map<Digest, Entry, Digest::Hash> entries;
   size_t next_sweep = 0;
   std::unique_ptr<DiskCache> disk;
-  std::atomic<bool> has_news = false;  // Whether `disk` has entries to publish.
+  std::atomic<bool> has_unpublished_entries = false;
   uint32_t writer_fork_depth = 0;
   // Entries on their way to the disk pass through one buffer, whose pages are faulted in only once.
   Buffer staging;
@@ -142,11 +142,11 @@ WeightCache::~WeightCache() = default;
 void WeightCache::attach(std::unique_ptr<DiskCache> disk) { store_->disk = std::move(disk); }
 
 void WeightCache::publish() {
-  if (!store_->has_news) return;
+  if (!store_->has_unpublished_entries || open_batches_ != 0) return;
   const std::scoped_lock lock(store_->mutex);
   store_->leave_parents_file_alone();
   store_->staging = {};
-  if (store_->has_news.exchange(false)) store_->disk->publish();
+  if (store_->has_unpublished_entries.exchange(false)) store_->disk->publish();
 }
 
 Weights WeightCache::find(const Digest& key) {
@@ -190,7 +190,7 @@ Weights WeightCache::find_or_create(const Digest& key, Kind kind, size_t bytes,
   fill(content.data());
   lock.lock();
   Weights weights = store_->insert(key, kind, content, bytes);
-  if (store_->has_news) store_->staging = std::move(content);
+  if (store_->has_unpublished_entries) store_->staging = std::move(content);
   return weights;
 }
 

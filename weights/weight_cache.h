@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -39,6 +40,19 @@ class WeightCache {
     kFolded,  // The result of constant folding. Most are only packed, so kept only while in use.
   };
 
+  // While one lives, `publish` does nothing, so that the runs of other threads do not cut the
+  // entries of one plan into many files.
+  class Batch {
+   public:
+    explicit Batch(WeightCache& cache) : cache_(cache) { ++cache_.open_batches_; }
+    ~Batch() { --cache_.open_batches_; }
+    Batch(const Batch&) = delete;
+    Batch& operator=(const Batch&) = delete;
+
+   private:
+    WeightCache& cache_;
+  };
+
   WeightCache();
   ~WeightCache();
   WeightCache(const WeightCache&) = delete;
@@ -66,6 +80,7 @@ class WeightCache {
  private:
   struct Store;
   std::unique_ptr<Store> store_;
+  std::atomic<int32_t> open_batches_ = 0;
 };
 
 }  // namespace keel::core

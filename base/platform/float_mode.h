@@ -24,12 +24,16 @@ class KernelFloatMode {
   static void write(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
 #elif defined(__aarch64__)
   static constexpr uint64_t kKernelMode = uint64_t{1} << 24;  // FPCR: FZ.
+  // FPSR's flags are in the upper half. Entering SME's streaming mode raises all of them.
   static uint64_t read() {
-    uint64_t mode = 0;
-    asm volatile("mrs %0, fpcr" : "=r"(mode));
-    return mode;
+    uint64_t control = 0;
+    uint64_t flags = 0;
+    asm volatile("mrs %0, fpcr\n mrs %1, fpsr" : "=r"(control), "=r"(flags));
+    return control | flags << 32;
   }
-  static void write(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+  static void write(uint64_t mode) {
+    asm volatile("msr fpcr, %0\n msr fpsr, %1" : : "r"(mode & UINT32_MAX), "r"(mode >> 32));
+  }
 #else
   static constexpr uint64_t kKernelMode = 0;
   static uint64_t read() { return 0; }

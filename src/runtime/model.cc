@@ -6,6 +6,7 @@
 #include "src/runtime/packing_environment.h"
 #include "subgraph_builder/container/container.h"
 #include "subgraph_builder/model/weight_uses.h"
+#include "weights/cache_folder.h"
 #include "weights/disk_cache.h"
 
 namespace keel::core {
@@ -31,6 +32,13 @@ Model::Model(LoadedModel loaded, const keel_model_options& options) : loaded_(st
 
 std::span<const std::byte> Model::file_bytes() const {
   return loaded_.file != nullptr ? loaded_.file->bytes() : std::span<const std::byte>();
+}
+
+const std::string& Model::create_tuning_folder() const {
+  if (!cache_folder_)
+    fail(KEEL_INVALID_ARGUMENT, "tuning needs a cache folder to keep its records in");
+  CacheFolder(*cache_folder_).create();
+  return *cache_folder_;
 }
 
 void Model::release_pages(const Value& constant) const {

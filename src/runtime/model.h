@@ -30,6 +30,8 @@ class Model {
   std::span<const std::byte> file_bytes() const;
   WeightCache& weights() const { return weights_; }
   const std::optional<std::string>& cache_folder() const { return cache_folder_; }
+  // The same, for tuning, which fails without one.
+  const std::string& create_tuning_folder() const;
 
   // Says that a constant has been packed or folded, so that the file's pages for it can go.
   void release_pages(const Value& constant) const;

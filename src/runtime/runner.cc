@@ -131,8 +131,8 @@ Runner::~Runner() { workspace_->discard(std::move(executor_)); }
 void Runner::execute(const keel_run_options& options, Recorder* recorder,
                      FunctionRef<void()> work) {
   interrupt_.arm(options);
-  const State::Turn state_turn(*state_);
-  const Workspace::Turn workspace_turn(*workspace_);
+  const State::Turn state_turn(*state_, &interrupt_);
+  const Workspace::Turn workspace_turn(*workspace_, interrupt_);
   const KernelFloatMode mode;
   struct Parker {
     ThreadPool& threads;

@@ -1,20 +1,14 @@
 #include "src/runtime/state.h"
 
 #include <algorithm>
-#include <cstring>
 #include <mutex>
 #include <utility>
 
+#include "src/kernels/common/elements.h"
+#include "src/runtime/resources.h"
+
 namespace keel::core {
 namespace {
-
-void fill_with_real_zeros(std::byte* memory, const Value& value) {
-  if (value.type == DType::kInt16) {
-    std::fill_n(reinterpret_cast<int16_t*>(memory), value.elements(), value.zero_point());
-  } else {
-    std::memset(memory, element_bytes(value.type) == 1 ? value.zero_point() : 0, value.bytes());
-  }
-}
 
 void copy_variable(const Slot& from, Slot& to) {
   const Value& value = from.value();
@@ -28,16 +22,19 @@ void initialize(Slot& variable, const std::optional<Value>& initial) {
   } else if (initial->data != nullptr) {
     variable.copy_from(*initial);
   } else {
-    fill_with_real_zeros(variable.allocate(initial->shape), *initial);
+    std::byte* memory = variable.allocate(initial->shape);
+    const size_t element = std::max<size_t>(element_bytes(initial->type), 1);
+    fill_elements(zero_of(*initial).data(), element, memory,
+                  static_cast<int64_t>(initial->bytes() / element));
   }
 }
 
 }  // namespace
 
-State::Turn::Turn(State& state)
+State::Turn::Turn(State& state, const Interrupt* interrupt)
     : state_(state),
       is_borrowed_(state.lock_.is_held_by_this_thread() && std::exchange(state.is_lent_, false)) {
-  if (!is_borrowed_) state_.lock_.lock();
+  if (!is_borrowed_) state_.lock_.lock(interrupt);
 }
 
 State::Turn::~Turn() {
@@ -51,7 +48,7 @@ void State::lend_during(FunctionRef<void()> work) {
   is_lent_ = false;
 }
 
-// It never borrows a turn: the run that lent it may still point into the hash tables.
+// It never borrows a turn: the run that lent it relies on what its initializers did.
 void State::reset() {
   const std::scoped_lock lock(lock_);
   for (auto& [handle, variable] : variables_) initialize(variable, program_.variables[handle]);
@@ -85,6 +82,7 @@ Slot* State::variable(int32_t handle) {
   const std::optional<Value>& initial = program_.variables[handle];
   Slot variable(initial.value_or(Value{}));
   initialize(variable, initial);
+  reserve(handle, variable.owned_bytes(), 0);
   return &variables_.emplace(handle, std::move(variable)).first->second;
 }
 
@@ -100,11 +98,23 @@ Slot& State::variable_to_assign(int32_t handle, const Value& like) {
   return *slot;
 }
 
+Slot& State::next_value(int32_t handle, DType type) {
+  return next_values_.try_emplace({handle, type}, Value{.type = type}).first->second;
+}
+
+void State::reserve(int32_t handle, size_t bytes, size_t memory_limit) {
+  size_t& reserved = reserved_[handle];
+  if (bytes <= reserved) return;
+  require_within(memory_limit, reserved_total_ - reserved + bytes, "variables");
+  reserved_total_ += bytes - std::exchange(reserved, bytes);
+}
+
 size_t State::bytes() {
   std::unique_lock lock(lock_, std::defer_lock);
   if (!lock_.is_held_by_this_thread()) lock.lock();
   size_t total = 0;
   for (const auto& [handle, slot] : variables_) total += slot.owned_bytes();
+  for (const auto& [key, slot] : next_values_) total += slot.owned_bytes();
   return total;
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 
 #include "base/function_ref.h"
 #include "src/runtime/slot.h"
@@ -18,7 +20,8 @@ class State {
   // Holds the state for one call of a runner. It is taken before the workspace's turn.
   class Turn {
    public:
-    explicit Turn(State& state);
+    // The interrupt can end the wait for it.
+    explicit Turn(State& state, const Interrupt* interrupt = nullptr);
     ~Turn();
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
@@ -28,7 +31,8 @@ class State {
     bool is_borrowed_;
   };
 
-  // The variables at one moment. Tables need none: they are filled once, and then only read.
+  // The variables at one moment. Tables are filled once and then only read, and random streams just
+  // go on.
   struct Checkpoint {
     std::unordered_map<int32_t, Slot> variables;
     std::unordered_map<int32_t, bool> initializers_run;
@@ -53,6 +57,11 @@ class State {
   // Gives the variable the type of `like` if it has no value yet, and otherwise checks that it has.
   Slot& variable_to_assign(int32_t handle, const Value& like);
 
+  // Where a stage computes the variable's next value. All plans share it, and it never moves.
+  Slot& next_value(int32_t handle, DType type);
+  // Throws unless all variables fit within the limit when this one has so many bytes.
+  void reserve(int32_t handle, size_t bytes, size_t memory_limit);
+
   bool has_run(int32_t subgraph) { return initializers_run_[subgraph]; }
   void mark_run(int32_t subgraph) { initializers_run_[subgraph] = true; }
 
@@ -64,6 +73,9 @@ class State {
   bool is_lent_ = false;
   const Program& program_;
   std::unordered_map<int32_t, Slot> variables_;  // Other signatures' variables cost nothing.
+  std::map<std::pair<int32_t, DType>, Slot> next_values_;
+  std::unordered_map<int32_t, size_t> reserved_;  // A slot's memory only grows.
+  size_t reserved_total_ = 0;
   std::unordered_map<int32_t, bool> initializers_run_;
   std::unordered_map<Digest, std::shared_ptr<void>, Digest::Hash> objects_;
 };

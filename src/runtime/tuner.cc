@@ -10,7 +10,6 @@
 #include "src/tuning/shape_key.h"
 #include "src/tuning/trial_log.h"
 #include "src/tuning/winners.h"
-#include "weights/cache_folder.h"
 
 namespace keel::core {
 namespace {
@@ -115,19 +114,12 @@ struct ProvisionalWinner {
   keel_tuning_trial trial;
 };
 
-const std::string& made_folder(const Model& model) {
-  require_argument(model.cache_folder().has_value(),
-                   "tuning needs a cache folder to keep its records in");
-  CacheFolder(*model.cache_folder()).create();
-  return *model.cache_folder();
-}
-
 class Tuner {
  public:
   Tuner(const Runner& subject, const keel_tuning_options& options)
       : subject_(subject),
         options_(options),
-        folder_(made_folder(subject.model())),
+        folder_(subject.model().create_tuning_folder()),
         scope_{subject.threads(), subject.optimizations().precision()},
         log_(folder_, scope_),
         recorded_(read_winners(folder_, scope_)),

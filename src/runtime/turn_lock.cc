@@ -1,6 +1,8 @@
 #include "src/runtime/turn_lock.h"
 
+#include <chrono>
 #include <mutex>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -13,7 +15,7 @@ namespace keel::core {
 // listed through their threads' stacks, since a run allocates nothing.
 class TurnLock::Wait {
  public:
-  explicit Wait(const TurnLock& wanted) : wanted_(wanted) {
+  explicit Wait(TurnLock& wanted) : wanted_(wanted) {
     List& list = all();
     const std::scoped_lock lock(list.mutex);
     if (std::exchange(list.fork_depth, platform::fork_depth()) != platform::fork_depth()) {
@@ -28,8 +30,10 @@ class TurnLock::Wait {
       while (wait != nullptr && wait->thread_ != holder) wait = wait->next_;
     }
     next_ = std::exchange(list.first, this);
+    ++wanted_.waiters_;
   }
   ~Wait() {
+    --wanted_.waiters_;
     const std::scoped_lock lock(all().mutex);
     Wait** link = &all().first;
     while (*link != this) link = &(*link)->next_;
@@ -49,21 +53,22 @@ class TurnLock::Wait {
     return platform::process_singleton([] { return List(); });
   }
 
-  const TurnLock& wanted_;
+  TurnLock& wanted_;
   uint32_t thread_ = platform::this_thread_number();
   Wait* next_ = nullptr;
 };
 
-void TurnLock::lock() {
+void TurnLock::lock(const Interrupt* interrupt) {
+  constexpr std::chrono::milliseconds kPollInterval{5};
   if (try_lock()) return;
   const Wait wait(*this);
-  do {
-    if (const uint32_t holder = holder_; holder != 0) {
-      require_argument(!platform::was_lost_in_fork(holder), subject_,
-                       " was in use by another thread when the process forked");
-      holder_.wait(holder);
-    }
-  } while (!try_lock());
+  while (!try_lock()) {
+    const uint32_t holder = holder_;
+    require_argument(holder == 0 || !platform::was_lost_in_fork(holder), subject_,
+                     " was in use by another thread when the process forked");
+    if (interrupt != nullptr) interrupt->check();
+    std::ignore = released_.try_acquire_for(kPollInterval);
+  }
 }
 
 bool TurnLock::try_lock() {
@@ -73,7 +78,9 @@ bool TurnLock::try_lock() {
 
 void TurnLock::unlock() {
   holder_ = 0;
-  holder_.notify_all();
+  if (waiters_ == 0) return;
+  std::ignore = released_.try_acquire();  // Signals that nobody took must not add up.
+  released_.release();
 }
 
 bool TurnLock::is_held_by_this_thread() const { return holder_ == platform::this_thread_number(); }

@@ -2,6 +2,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <semaphore>
+
+#include "src/kernels/interrupt.h"
 
 namespace keel::core {
 
@@ -12,8 +15,9 @@ class TurnLock {
   // `subject` names what it guards, for errors.
   explicit TurnLock(const char* subject) : subject_(subject) {}
 
-  // Throws if the holder is this thread, is waiting for this thread, or was lost in a fork.
-  void lock();
+  // Throws if the holder is this thread, is waiting for this thread, or was lost in a fork, and if
+  // the interrupt says so while it waits.
+  void lock(const Interrupt* interrupt = nullptr);
   bool try_lock();
   void unlock();
 
@@ -26,6 +30,8 @@ class TurnLock {
 
   const char* subject_;
   std::atomic<uint32_t> holder_ = 0;  // A thread's number, or 0.
+  std::atomic<int32_t> waiters_ = 0;
+  std::counting_semaphore<> released_{0};
 };
 
 }  // namespace keel::core

@@ -24,15 +24,15 @@ void Workspace::trim() {
   clean_up();
 }
 
-void Workspace::lend_during(FunctionRef<void()> work) {
+void Workspace::lend_during(const Interrupt& interrupt, FunctionRef<void()> work) {
   unlock();
   work();
-  lock();
+  lock(interrupt);
 }
 
-void Workspace::lock() {
+void Workspace::lock(const Interrupt& interrupt) {
   lock_.unlock_if_holder_was_lost();
-  lock_.lock();
+  lock_.lock(&interrupt);
 }
 
 void Workspace::unlock() {

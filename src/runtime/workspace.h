@@ -32,7 +32,9 @@ class Workspace {
   // Holds the workspace for one call of a runner.
   class Turn {
    public:
-    explicit Turn(Workspace& workspace) : workspace_(workspace) { workspace_.lock(); }
+    Turn(Workspace& workspace, const Interrupt& interrupt) : workspace_(workspace) {
+      workspace_.lock(interrupt);
+    }
     ~Turn();
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
@@ -49,7 +51,7 @@ class Workspace {
   // The rest is for the thread whose turn it is.
 
   // Lets others have turns during `work`. Only between stages.
-  void lend_during(FunctionRef<void()> work);
+  void lend_during(const Interrupt& interrupt, FunctionRef<void()> work);
 
   // At least `bytes` of the arena. Growing moves it and loses its contents.
   std::byte* arena(size_t bytes) {
@@ -66,7 +68,7 @@ class Workspace {
   void measure() { bytes_ = arena_.size() + xnnpack_.bytes(); }
 
  private:
-  void lock();
+  void lock(const Interrupt& interrupt);
   void unlock();
   // Does what `discard` and `trim` asked for, unless it is somebody's turn.
   void clean_up();

@@ -49,7 +49,7 @@ void Lease::begin_job() {
   }
   if (!std::exchange(is_running_, true)) {
     run_start_ = Clock::now();
-    workers_->expect_tasks(true);
+    workers_->begin_run();
   }
   if (is_worth_waking_) return;
   if (last_run_ >= Workers::kWakingTime || Clock::now() - run_start_ >= Workers::kWakingTime) {
@@ -62,7 +62,7 @@ void Lease::end_run() {
   if (!std::exchange(is_running_, false)) return;
   last_run_ = Clock::now() - run_start_;
   is_worth_waking_ = false;
-  workers_->expect_tasks(false);
+  if (fork_depth_ == platform::fork_depth()) workers_->end_run();
   pthreadpool_release_executor_threads(pool_);
 }
 
@@ -101,6 +101,7 @@ void Lease::recover_from_fork() {
     unfinished_helpers_ = 0;
     was_torn_ = true;
   }
+  is_running_ = false;
   fork_depth_ = platform::fork_depth();
 }
 

@@ -17,7 +17,7 @@ namespace {
 
 // How long a worker spins for the next job of a run. After the run, it spins no longer than it
 // would take to wake it.
-constexpr std::chrono::milliseconds kPatience{2};
+constexpr std::chrono::milliseconds kSpinTimeDuringRun{2};
 
 }  // namespace
 
@@ -36,10 +36,10 @@ class alignas(kAlignment) Workers::Worker {
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  void start(const std::atomic<bool>& are_tasks_expected) {
-    thread_ = std::thread([this, &are_tasks_expected] {
+  void start(const std::atomic<int32_t>& runs_in_progress) {
+    thread_ = std::thread([this, &runs_in_progress] {
       const KernelFloatMode mode;
-      while (await_news(are_tasks_expected)) {
+      while (await_task(runs_in_progress)) {
         if (Task* task = take()) task->run(*task);
       }
     });
@@ -72,20 +72,21 @@ class alignas(kAlignment) Workers::Worker {
   }
 
  private:
-  bool has_news() const { return queued_ > 0 || is_stopping_; }
+  bool has_task_or_must_stop() const { return queued_ > 0 || is_stopping_; }
 
   // False when the worker is to end.
-  bool await_news(const std::atomic<bool>& are_tasks_expected) {
+  bool await_task(const std::atomic<int32_t>& runs_in_progress) {
     const auto start = std::chrono::steady_clock::now();
-    while (!spin_until([&] { return has_news(); })) {
-      const bool is_patient = are_tasks_expected.load(std::memory_order_relaxed);
-      if (std::chrono::steady_clock::now() - start < (is_patient ? kPatience : kWakingTime)) {
+    while (!spin_until([&] { return has_task_or_must_stop(); })) {
+      const bool is_in_run = runs_in_progress.load(std::memory_order_relaxed) > 0;
+      if (std::chrono::steady_clock::now() - start <
+          (is_in_run ? kSpinTimeDuringRun : kWakingTime)) {
         continue;
       }
       std::unique_lock lock(mutex_);
       wakeup_.wait(lock, [&] {
         is_asleep_ = true;
-        return has_news();
+        return has_task_or_must_stop();
       });
       is_asleep_ = false;
     }
@@ -136,20 +137,17 @@ void Workers::rouse(size_t worker) { workers_[worker].rouse(); }
 
 bool Workers::withdraw(size_t worker, Task& task) { return workers_[worker].withdraw(task); }
 
-void Workers::expect_tasks(bool are_expected) {
-  are_tasks_expected_.store(are_expected, std::memory_order_relaxed);
-}
-
 void Workers::restart_after_fork() {
   const std::scoped_lock lock(restart_mutex_);
   if (fork_depth_ == platform::fork_depth()) return;
   forget_parents_threads();
+  runs_in_progress_ = 0;
   start();  // Callers do the share of any that fail to start.
   fork_depth_ = platform::fork_depth();
 }
 
 bool Workers::start() try {
-  for (Worker& worker : workers_) worker.start(are_tasks_expected_);
+  for (Worker& worker : workers_) worker.start(runs_in_progress_);
   return true;
 } catch (const std::exception&) {
   return false;

@@ -43,8 +43,9 @@ class Workers {
   // Takes a task back. False if it is not in the queue.
   bool withdraw(size_t worker, Task& task);
 
-  // While more tasks are expected, idle workers spin longer before they sleep.
-  void expect_tasks(bool are_expected);
+  // While any run is in progress, idle workers spin longer before they sleep.
+  void begin_run() { runs_in_progress_.fetch_add(1, std::memory_order_relaxed); }
+  void end_run() { runs_in_progress_.fetch_sub(1, std::memory_order_relaxed); }
 
   // In a forked child, call this before the others. It forgets all tasks, and starts new threads.
   void restart_after_fork();
@@ -56,7 +57,7 @@ class Workers {
   bool start();
   void forget_parents_threads();
 
-  std::atomic<bool> are_tasks_expected_ = false;
+  std::atomic<int32_t> runs_in_progress_ = 0;
   std::vector<Worker> workers_;
   std::atomic<uint32_t> fork_depth_;  // Of the process that started them.
   platform::ForkSafeMutex restart_mutex_;

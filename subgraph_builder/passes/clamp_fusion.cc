@@ -38,6 +38,9 @@ void fuse_clamps(Graph& graph, const PassContext& /*context*/) {
     // A clamp that is left on wider integers ignores their scale, and a product's does not.
     const Value& result = graph[node.outputs[0]];
     if (result.is_quantized() && !kQuantizedTypes.contains(result.type)) continue;
+    // So does arithmetic on plain integers.
+    if (result.is_quantized() && is_elementwise(node.op) && !has_scaled_operands({graph, node}))
+      continue;
     for (uint32_t next = uses.sole_consumer(node.outputs[0]); next != UseDef::kNoNode;
          next = uses.sole_consumer(node.outputs[0])) {
       Node& clamp = graph.nodes[next];

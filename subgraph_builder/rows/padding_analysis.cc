@@ -17,7 +17,6 @@
 namespace keel::core {
 namespace {
 
-constexpr int64_t kFewestPositions = 5;
 // Indices reach the run as floats.
 constexpr int64_t kLargestExactIndex = int64_t{1} << 24;
 // exp(-gap) is below the least normal float, or far below any step of a quantized probability.
@@ -33,7 +32,7 @@ constexpr const char* kManyMasks = "adds another large mask to those that each r
 bool is_square_softmax(const NodeView& node) {
   if (node.op() != Op::SOFTMAX || node.output().rank() < 2) return false;
   const Shape& shape = node.output().shape;
-  return shape.back() >= kFewestPositions && shape.back() == shape[shape.size() - 2] &&
+  return shape.back() > kFewestKeptPositions && shape.back() == shape[shape.size() - 2] &&
          node.output().elements() != 0;
 }
 
@@ -374,7 +373,7 @@ class Analyzer {
     const int64_t last = box.begin[d] + (box.size[d] - 1) * box.step[d];
     // The kept positions are in order, so a few at the start stay where they are.
     const bool is_at_start =
-        shape[d] == along.stride * along.length && along.index_of(last) < kFewestPositions - 1;
+        shape[d] == along.stride * along.length && along.index_of(last) < kFewestKeptPositions;
     std::vector<bool> needed = rules_.is_always_needed;
     if (is_at_start) std::fill_n(needed.begin(), along.index_of(last) + 1, true);
     for (int64_t i = box.begin[d]; i <= last; i += box.step[d]) needed[along.index_of(i)] = true;

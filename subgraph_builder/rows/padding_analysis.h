@@ -17,6 +17,9 @@
 
 namespace keel::core {
 
+// A run that skips positions keeps at least so many.
+inline constexpr int64_t kFewestKeptPositions = 4;
+
 // A light tensor whose contents tell that some positions are needed.
 struct Demand {
   enum class Kind : uint8_t {

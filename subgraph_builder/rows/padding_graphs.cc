@@ -12,9 +12,10 @@
 namespace keel::core {
 namespace {
 
-ValueId as_float32(Graph& graph, ValueId id) {
+ValueId as_float32(Graph& graph, ValueId id, bool ignores_scale = false) {
   if (graph[id].type == DType::kFloat32) return id;
-  const bool is_scaled = graph[id].is_quantized() && kIntegerTypes.contains(graph[id].type);
+  const bool is_scaled =
+      !ignores_scale && graph[id].is_quantized() && kIntegerTypes.contains(graph[id].type);
   const ValueId converted = graph.add({.shape = graph[id].shape});
   graph.nodes.push_back(
       {.op = is_scaled ? Op::DEQUANTIZE : Op::CAST, .inputs = {id}, .outputs = {converted}});
@@ -137,7 +138,8 @@ Graph probe_graph(const PaddingAnalysis& analysis, const PassContext& context) {
   graph.outputs.clear();
   for (const Demand& demand : analysis.rules.demands) {
     if (demand.kind != Demand::Kind::kAttention) {
-      graph.outputs.push_back(as_float32(graph, demand.source));
+      const bool is_stored = demand.kind == Demand::Kind::kIndices;  // A gather ignores a scale.
+      graph.outputs.push_back(as_float32(graph, demand.source, is_stored));
       continue;
     }
     for (const bool is_greatest : {false, true})

@@ -21,9 +21,9 @@ class StageCutter::Builder {
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
-  Stage build(size_t begin) {
+  Stage build(size_t begin, size_t end) {
     reserve(begin);
-    for (stage_.end = begin; stage_.end < source_.nodes.size(); ++stage_.end) {
+    for (stage_.end = begin; stage_.end < end; ++stage_.end) {
       if (!cutter_.liveness_.runs[stage_.end]) continue;
       const Node& node = source_.nodes[stage_.end];
       try {
@@ -180,9 +180,9 @@ StageCutter::StageCutter(const ModelDescription& description, const Graph& sourc
       liveness_(liveness),
       mapped_(source.values.size(), ValueId::kNone) {}
 
-Stage StageCutter::cut(size_t begin, PortReader read_port, ConstantFolder* folder) {
+Stage StageCutter::cut(size_t begin, size_t end, PortReader read_port, ConstantFolder* folder) {
   const TraceZone zone("pass", "shapes and folding");
-  return Builder(*this, read_port, folder).build(begin);
+  return Builder(*this, read_port, folder).build(begin, end);
 }
 
 }  // namespace keel::core

@@ -2,6 +2,7 @@
 // nodes whose shapes follow from the shapes that are known when it begins. Most models are one.
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -17,13 +18,15 @@ namespace keel::core {
 struct Port {
   ValueId source = ValueId::kNone;
   int32_t variable = -1;
+
+  auto operator<=>(const Port&) const = default;
 };
 
 struct Stage {
   struct Read {
     Port port;
-    Value
-        expected;  // The stage is valid for this shape and, if this is a constant, these contents.
+    // The stage is valid for this shape and, if this is a constant, these contents.
+    Value expected;
   };
 
   // Pure nodes with known shapes. Its inputs are the reads that are not constants, in their order.
@@ -42,8 +45,8 @@ class StageCutter {
  public:
   StageCutter(const ModelDescription& description, const Graph& source, const Liveness& liveness);
 
-  // `folder` may be null, for no folding.
-  Stage cut(size_t begin, PortReader read_port, ConstantFolder* folder);
+  // It ends at node `end` at the latest. `folder` may be null, for no folding.
+  Stage cut(size_t begin, size_t end, PortReader read_port, ConstantFolder* folder);
 
  private:
   class Builder;

@@ -94,6 +94,17 @@ TEST(FloatMode, TheCallersIsIgnoredAndKept) {
   }
 }
 
+TEST(FloatMode, ARunRaisesNoneOfTheCallersFlags) {
+  const Model model(KEEL_EXAMPLE_MODEL);
+  Runner runner(model, {.threads = 1});
+  for (size_t i = 0; i < runner.input_count(); ++i) {
+    std::ranges::fill(runner.input_buffer<float>(i), 0.3F);
+  }
+  std::feclearexcept(FE_ALL_EXCEPT);
+  runner.run();
+  EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT), 0);
+}
+
 #if defined(__x86_64__) && defined(__GLIBC__)
 [[noreturn]] void use_everything_with_traps() {
   feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW);

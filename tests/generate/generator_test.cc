@@ -30,6 +30,15 @@ std::vector<int32_t> ten_tokens(Generator& generator) {
   return {tokens.begin(), tokens.end()};
 }
 
+TEST(Generator, RefusesWhatItChoosesItself) {
+  const Model model(kDecoder);
+  for (const RunnerOptions& runner :
+       {RunnerOptions{.signature = "decode"}, RunnerOptions{.skip_padding = "mask"}}) {
+    EXPECT_THAT([&] { Generator(model, runner); },
+                testing::ThrowsMessage<Error>(testing::HasSubstr("chooses its own")));
+  }
+}
+
 TEST(Generator, AllocatesNothingOnceItIsWarm) {
   if (!test::can_count_allocations()) GTEST_SKIP() << "a sanitizer owns the allocator";
   Generator generator = prompted();

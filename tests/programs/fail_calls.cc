@@ -96,7 +96,7 @@ class Sequence {
     // After a trim, preparing needs memory even for a known shape.
     if (below(8) == 0) subject_.workspace.trim();
     const Call call = pick(valid_calls());
-    const bool starves = !call.is_run && can_count_allocations() && below(2) == 0;
+    const bool starves = !call.is_run && can_count_allocations() && below(4) != 0;
     const keel_status status = starves ? make_with_ever_more_memory(call) : make(call);
     if (status != call.make(twin_) || subject_.everything(false) != twin_.everything(false)) {
       give_up(std::string("the runners differ after ") + call.name);
@@ -250,8 +250,10 @@ class Sequence {
 
   keel_status make_with_ever_more_memory(const Call& call) {
     const std::string before = subject_.everything(true);
-    for (size_t allowed = 0;; allowed += 1 + below(1 + allowed / 2)) {
-      fail_allocation(allowed, below(2) == 0);
+    // How often a call allocates depends on the CPU, and must not change the calls that follow.
+    std::mt19937 random(random_());
+    for (size_t allowed = 0;; allowed += 1 + random() % (1 + allowed / 2)) {
+      fail_allocation(allowed, random() % 2 == 0);
       const keel_status status = call.make(subject_);
       stop_failing_allocations();
       if (status != KEEL_OUT_OF_MEMORY) return status;

@@ -405,3 +405,56 @@ def test_a_bound_mask_may_change_in_place():
         for array, value in zip(arrays, inputs, strict=True):
             array[:] = value
         assert_close(runner.run()[0], whole(encoder.content, inputs)[0], CLOSE)
+
+
+def attend(g, x, mask, *, renormalizes=False):
+    """One layer over [1, length, width], whose mask is 1 for the keys that are seen."""
+    _, length, width = x.shape
+    scores = g.op("BATCH_MATMUL", [g.linear(x, width), x], (1, length, length), adj_y=True)
+    bias = g.op("MUL", [g.op("SUB", [mask, g.const(1)]), g.const(1e9)])
+    weights = g.op("SOFTMAX", [g.op("ADD", [scores, bias])], beta=1.0)
+    if renormalizes:
+        weights = g.op("MUL", [weights, mask])
+        total = g.op("SUM", [weights, g.ints(2)], (1, length, 1), keep_dims=True)
+        weights = g.op("DIV", [weights, total])
+    return g.op("ADD", [x, g.op("BATCH_MATMUL", [weights, x], x.shape)])
+
+
+def test_a_query_that_only_rounds_up_the_length_does_not_divide_zero_by_zero():
+    g = FloatGraph()
+    x, mask = g.input(g.random((1, 16, 8))), g.input(np.eye(16)[None, ::-1])
+    for _ in range(2):
+        x = attend(g, x, mask, renormalizes=True)
+    content = g.build(g.slice(x, (0, 0, 0), (1, 1, 8)))
+    assert_close(runner_for(content).run(g.feeds), whole(content, g.feeds), CLOSE)
+
+
+def test_the_scale_of_an_index_means_nothing():
+    g = FloatGraph()
+    y = attend(g, g.input(g.random((1, 16, 8))), g.input(np.arange(16).reshape(1, 1, 16) < 3))
+    content = g.build(g.op("GATHER", [y, g.input([10], "int32", Quant(0.1))], (1, 1, 8), axis=1))
+    runner = runner_for(content)
+    assert_close(runner.run(g.feeds), whole(content, g.feeds), CLOSE)
+    assert runner.padding().computed_positions == 4
+
+
+def test_a_plan_serves_a_call_that_passes_a_constant_for_one_of_its_inputs():
+    g = FloatGraph()
+    body = FloatGraph(name="body", main=g)
+    x, scale, mask = (body.parameter(shape) for shape in [(1, LENGTH, 8), (8,), (1, 1, LENGTH)])
+    y = attend(body, body.op("MUL", [x, scale]), mask)
+    body.returns(body.slice(y, (0, 0, 0), (1, 1, 8)))
+    condition, x = g.input(True, "bool"), g.input(g.random((1, LENGTH, 8)))
+    branches = {"then_subgraph_index": body, "else_subgraph_index": body}
+    calls = [
+        g.op(
+            "IF",
+            [condition, x, scale, g.input([real > POSITIONS])],
+            (1, 1, 8),
+            "float32",
+            **branches,
+        )
+        for scale, real in [(g.input(g.random((8,))), 11), (g.const(g.random((8,))), 20)]
+    ]
+    content = g.build(calls)
+    assert_close(runner_for(content).run(g.feeds), whole(content, g.feeds), CLOSE)

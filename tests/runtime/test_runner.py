@@ -1,5 +1,6 @@
 """Inputs, outputs, resizing, binding, workspaces and profiles."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -140,6 +141,59 @@ def test_a_memory_limit_refuses_a_plan_before_it_takes_memory():
         runner.run(g.random((1, 512, 512, 3)))
     assert runner.memory().workspace_bytes == 0
     assert runner.run(g.feeds)[0].shape == (1, 4)
+
+
+def assign(g, name, value):
+    handle = g.op("VAR_HANDLE", [], dtype="resource", shared_name=name)
+    g.op("ASSIGN_VARIABLE", [handle, value], outputs=[])
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_a_memory_limit_counts_the_variables_of_all_stages(count):
+    g = Graph()
+    x, size = g.input(np.ones(1 << 18, "float32")), g.input([1], "int32")
+    for i in range(count):
+        assign(g, f"v{i}", x)
+        size = g.op("RESHAPE", [size, size], dtype="int32")  # It ends the stage.
+    runner = runner_for(g.build(size), memory_limit=5 << 19)
+    if count == 2:
+        assert runner.run(g.feeds) == [1]
+    else:
+        with pytest.raises(keel.OutOfMemoryError, match="3145728 bytes for its variables"):
+            runner.run(g.feeds)
+
+
+def test_the_plans_of_many_shapes_share_the_next_value_of_a_variable():
+    g = Graph()
+    total = g.op("SUM", [g.input(np.ones(1, "float32")), g.ints(0)])
+    assign(g, "v", g.op("FILL", [g.ints(1 << 18), total], dtype="float32"))
+    runner = runner_for(g.build(total))
+    for length in range(1, 9):
+        assert runner.run(np.ones(length, "float32")) == [length]
+    assert runner.memory().tensor_bytes < 3 << 20
+
+
+@pytest.mark.parametrize("shared", ["workspace", "state"])
+@pytest.mark.parametrize("stop", [{"timeout": 0.01}, {"should_cancel": lambda: True}])
+def test_a_run_that_waits_for_its_turn_can_be_stopped(shared, stop):
+    content, g = network()
+    model, workspace = keel.Model(content), keel.Workspace()
+    holder = keel.Runner(model, workspace=workspace)
+    sharing = {"workspace": workspace} if shared == "workspace" else {"share_state_with": holder}
+    waiter = keel.Runner(model, **sharing)
+    has_turn, may_end = threading.Event(), threading.Event()
+
+    def hold():
+        has_turn.set()
+        return not may_end.wait(60)
+
+    with ThreadPoolExecutor(1) as pool:
+        held = pool.submit(holder.run, g.feeds, should_cancel=hold)
+        has_turn.wait()
+        with pytest.raises((keel.DeadlineExceededError, keel.CancelledError)):
+            waiter.run(g.feeds, **stop)
+        may_end.set()
+        assert_close(held.result(), waiter.run(g.feeds))
 
 
 def test_workers_sleep_between_runs():

@@ -71,6 +71,14 @@ def test_clamps_are_fused(clamps):
     assert len(off.steps) == 1 + len(clamps)
 
 
+def test_a_clamp_is_not_fused_into_a_sum_of_plain_integers():
+    g = Graph()
+    terms = [g.input(np.arange(-60, 60, 10), "int8"), g.input(np.ones(12), "int8")]
+    y = g.op("RELU6", [g.op("ADD", terms, quant=Quant(0.1, -20))])
+    (result,) = runner_for(g.build(y)).run(g.feeds)
+    np.testing.assert_array_equal(result, np.clip(np.arange(-59, 61, 10), -20, 40))
+
+
 def test_a_clamp_stays_apart_if_its_input_is_needed_or_it_rescales():
     g = Graph()
     y = conv(g, g.input(g.random((1, 6, 6, 3))))

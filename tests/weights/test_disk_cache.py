@@ -427,3 +427,24 @@ def test_runners_of_one_model_and_workspace_hold_one_copy(corpus):
     for runner in runners:
         runner.prepare()
     assert runners[-1].memory() == one
+
+
+def test_runs_of_another_signature_do_not_cut_a_plan_into_many_files(tmp_path):
+    content, inputs = network(layers=6)
+    model = keel.Model(content, cache_dir=tmp_path)
+    other = keel.Runner(model, signature="second", threads=1)
+    other.run(inputs)
+    weights = len(list(tmp_path.glob("*.weights")))
+    keel.Runner(model, signature="first", threads=1).run(inputs, should_cancel=other.invoke)
+    assert len(list(tmp_path.glob("*.weights"))) == weights + 1
+
+
+def test_a_model_that_is_over_the_budget_is_not_hashed_again(app):
+    def hashes():
+        with keel.trace() as events:
+            model = keel.Model(app.model, cache_dir=app.cache, cache_budget_bytes=4096)
+            keel.Runner(model, threads=1).prepare()
+        return any(event.name == "hash the model" for event in events)
+
+    time.sleep(0.05)  # Only a file that has settled is known by its stamp.
+    assert [hashes(), hashes()] == [True, False]

@@ -90,7 +90,7 @@ void DynamicStep::run(Executor& executor) {
 void DynamicStep::evaluate(Executor& executor) {
   const Resources& resources = executor.resources();
   if (node().op == Op::READ_VARIABLE || node().op == Op::ASSIGN_VARIABLE) {
-    access_variable(resources.state);
+    access_variable(resources);
     return;
   }
   executor.note_shapes_from_data();
@@ -102,8 +102,9 @@ void DynamicStep::evaluate(Executor& executor) {
   Call call(*this, executor);
   if (const auto* custom = find_custom<CallerOperator>(node())) {
     resources.state.lend_during([&] {
-      resources.workspace.lend_during(
-          [&] { run_caller_operator(*custom, call, resources.model.description()); });
+      resources.workspace.lend_during(resources.interrupt, [&] {
+        run_caller_operator(*custom, call, resources.model.description());
+      });
     });
   } else if (const DynamicKernel kernel = all_kernels().dynamic(node().op)) {
     kernel(call);
@@ -132,12 +133,15 @@ void DynamicStep::evaluate_pure(const Resources& resources) {
   run_once(kernel, request, buffers, resources);
 }
 
-void DynamicStep::access_variable(State& state) {
+void DynamicStep::access_variable(const Resources& resources) {
+  State& state = resources.state;
   const NodeView view(outline_->graph, node());
   require(is_handle(view.input(0)), view.input(0), " is not the handle of a variable");
   const int32_t handle = *view.input(0).as<int32_t>();
   if (node().op == Op::ASSIGN_VARIABLE) {
-    state.variable_to_assign(handle, view.input(1)).copy_from(view.input(1));
+    Slot& variable = state.variable_to_assign(handle, view.input(1));
+    state.reserve(handle, view.input(1).bytes(), resources.memory_limit);
+    variable.copy_from(view.input(1));
     return;
   }
   const Slot* variable = state.variable(handle);

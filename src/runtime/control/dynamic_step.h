@@ -29,7 +29,7 @@ class DynamicStep {
   const Node& node() const { return outline_->graph.nodes[0]; }
   void evaluate(Executor& executor);
   void evaluate_pure(const Resources& resources);
-  void access_variable(State& state);
+  void access_variable(const Resources& resources);
 
   void run_control_flow(Executor& executor);
   void call_branch(Executor& executor, int32_t subgraph);

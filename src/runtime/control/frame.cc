@@ -1,6 +1,7 @@
 #include "src/runtime/control/frame.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/trace.h"
 #include "src/planner/placement.h"
@@ -24,6 +25,7 @@ Frame::Frame(Executor& executor, const SourceGraph& source)
       taps_(find_taps(executor, graph_)),
       liveness_(graph_, values_of(taps_), executor.resources().optimizations.enabled("dead-code")),
       cutter_(executor.resources().model.description(), graph_, liveness_),
+      evaluator_settings_(digest_settings(executor.resources().optimizations)),
       is_input_(graph_.values.size()) {
   for (const ValueId id : graph_.inputs) {
     inputs_.push_back(&slot(id));
@@ -163,14 +165,9 @@ Slot* Frame::find_slot(Port port) {
                                        : executor_.resources().state.variable(port.variable);
 }
 
-Stage Frame::cut_stage(size_t begin, std::vector<Weights>& shared_results) {
+Stage Frame::cut_stage(size_t begin, size_t end, PortReader read_port,
+                       std::vector<Weights>& shared_results) {
   const Resources& resources = executor_.resources();
-  const auto read_port = [&](Port port) -> const Value* {
-    const Slot* found = find_slot(port);
-    const bool is_unassigned =
-        port.source == ValueId::kNone && (found == nullptr || found->value().data == nullptr);
-    return is_unassigned ? nullptr : &found->value();
-  };
   const auto evaluate = [&](const NodeView& node, std::span<std::byte* const> buffers) {
     if (!has_output_elements(node)) return;
     resources.interrupt.check();
@@ -189,12 +186,20 @@ Stage Frame::cut_stage(size_t begin, std::vector<Weights>& shared_results) {
   const Optimizations& optimizations = resources.optimizations;
   ConstantFolder folder(evaluate, resources.weights,
                         {.file_bytes = resources.model.sources().total_bytes(),
-                         .evaluator_settings = digest_settings(optimizations),
+                         .evaluator_settings = evaluator_settings_,
                          .shares_table_slices = optimizations.enabled("table-slices")});
-  Stage stage =
-      cutter_.cut(begin, read_port, optimizations.enabled("constant-folding") ? &folder : nullptr);
+  Stage stage = cutter_.cut(begin, end, read_port,
+                            optimizations.enabled("constant-folding") ? &folder : nullptr);
   shared_results = folder.take_shared_results();
   return stage;
+}
+
+// The slots would not do: a plan also serves calls that pass a constant where it takes an input.
+Stage Frame::cut_again(size_t begin, size_t end, std::span<const Stage::Read> reads) {
+  std::map<Port, const Value*> values;
+  for (const Stage::Read& read : reads) values.emplace(read.port, &read.expected);
+  std::vector<Weights> held_already;
+  return cut_stage(begin, end, [&](Port port) { return values[port]; }, held_already);
 }
 
 bool Frame::keep_leading_tokens(Stage& stage) const {
@@ -216,17 +221,23 @@ std::shared_ptr<StagePlan> Frame::plan_stage(size_t begin) {
   const TraceZone zone("plan", "plan");
   const Resources& resources = executor_.resources();
   const uint64_t start = read_ticks();
+  const WeightCache::Batch batch(resources.weights);
   std::vector<Weights> shared_results;
-  Stage stage = cut_stage(begin, shared_results);
-  const auto cut_again = [this, begin] {
-    std::vector<Weights> held_already;
-    return cut_stage(begin, held_already);
+  const auto read_port = [&](Port port) -> const Value* {
+    const Slot* found = find_slot(port);
+    const bool is_unassigned =
+        port.source == ValueId::kNone && (found == nullptr || found->value().data == nullptr);
+    return is_unassigned ? nullptr : &found->value();
+  };
+  Stage stage = cut_stage(begin, graph_.nodes.size(), read_port, shared_results);
+  const auto cut = [this, begin, end = stage.end](std::span<const Stage::Read> reads) {
+    return cut_again(begin, end, reads);
   };
   const bool is_limited = limits_tokens(begin);
   if (is_limited) can_limit_tokens_ = keep_leading_tokens(stage);
-  auto skipper = is_limited ? nullptr
-                            : PaddingSkipper::create(stage, stage.end == graph_.nodes.size(),
-                                                     cut_again, resources);
+  auto skipper =
+      is_limited ? nullptr
+                 : PaddingSkipper::create(stage, stage.end == graph_.nodes.size(), cut, resources);
   auto plan = std::make_shared<StagePlan>(
       std::move(stage), std::move(shared_results), std::move(skipper),
       [&](Port port) { return find_slot(port); }, resources);

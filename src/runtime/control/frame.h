@@ -75,7 +75,9 @@ class Frame {
   const Value& value(ValueId id);
   StagePlan& stage(size_t begin);
   Slot* find_slot(Port port);
-  Stage cut_stage(size_t begin, std::vector<Weights>& shared_results);
+  Stage cut_stage(size_t begin, size_t end, PortReader read_port,
+                  std::vector<Weights>& shared_results);
+  Stage cut_again(size_t begin, size_t end, std::span<const Stage::Read> reads);
   bool limits_tokens(size_t begin) const {
     return begin == 0 && token_limit_ != 0 && can_limit_tokens_;
   }
@@ -93,6 +95,7 @@ class Frame {
   std::vector<Tap> taps_;
   Liveness liveness_;
   StageCutter cutter_;
+  Digest evaluator_settings_;
   std::vector<bool> is_input_;  // By value.
   std::unordered_map<ValueId, Slot> slots_;
   std::vector<Slot*> inputs_;

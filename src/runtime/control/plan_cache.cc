@@ -16,7 +16,7 @@ bool is_tiny(const StagePlan& plan) {
   constexpr size_t kMostNodes = 8;
   constexpr size_t kMostConstantBytes = 1024;
   const Graph& graph = plan.plan().graph();
-  return graph.nodes.size() <= kMostNodes && plan.tensor_bytes() == 0 &&
+  return graph.nodes.size() <= kMostNodes &&
          std::ranges::none_of(graph.values, [](const Value& value) {
            return value.is_constant() && value.bytes() > kMostConstantBytes;
          });
@@ -73,7 +73,6 @@ void PlanCache::add_memory_usage(keel_memory_usage& usage) const {
       if (!counted.insert(plan.get()).second) continue;
       usage.plan_bytes += plan->plan().bytes();
       if (plan->padding() != nullptr) usage.plan_bytes += plan->padding()->bytes();
-      usage.tensor_bytes += plan->tensor_bytes();
     }
   };
   count(recent_);

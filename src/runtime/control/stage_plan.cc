@@ -48,7 +48,6 @@ StagePlan::StagePlan(Stage stage, std::vector<Weights> shared_results,
            update->second == graph.inputs[input->second] &&
            plan_.can_share_buffer(input->second, output);
   };
-  assignments_.reserve(stage.writes.size());  // So that they never move.
   for (size_t i = 0; i < stage.writes.size(); ++i) {
     const Port port = stage.writes[i];
     Slot* slot = find_slot(port);
@@ -56,17 +55,12 @@ StagePlan::StagePlan(Stage stage, std::vector<Weights> shared_results,
       writes_.push_back(slot);
       output_of_.emplace(slot, i);
     } else {
-      assignments_.push_back({port.variable, Slot({.type = graph[graph.outputs[i]].type})});
-      writes_.push_back(&assignments_.back().next);
+      const Value& next = graph[graph.outputs[i]];
+      writes_.push_back(&resources.state.next_value(port.variable, next.type));
+      assignments_.push_back({port.variable, next.bytes(), writes_.back()});
     }
   }
   buffers_.resize(graph.inputs.size() + graph.outputs.size());
-}
-
-size_t StagePlan::tensor_bytes() const {
-  size_t total = 0;
-  for (const Assignment& assignment : assignments_) total += assignment.next.owned_bytes();
-  return total;
 }
 
 bool StagePlan::fits() const {
@@ -87,6 +81,10 @@ bool StagePlan::can_share_buffer(const Slot& read, const Slot& written) const {
 }
 
 void StagePlan::bind(const Resources& resources) {
+  if (resources.memory_limit != 0) {
+    for (const Assignment& each : assignments_)
+      resources.state.reserve(each.variable, each.bytes, resources.memory_limit);
+  }
   auto buffer = buffers_.begin();
   for (const Read& read : reads_) {
     if (!read.expected.is_constant()) *buffer++ = const_cast<std::byte*>(read.slot->value().data);
@@ -109,9 +107,10 @@ void StagePlan::run(const Resources& resources) {
   } else {
     plan_.run(resources);
   }
-  for (auto& [handle, next] : assignments_) {
-    Slot& variable = resources.state.variable_to_assign(handle, next.value());
-    if (next.value().is_constant() || next.value().bytes() <= kLargestCopiedVariable) {
+  for (const Assignment& each : assignments_) {
+    Slot& next = *each.next;
+    Slot& variable = resources.state.variable_to_assign(each.variable, next.value());
+    if (next.value().is_constant() || each.bytes <= kLargestCopiedVariable) {
       variable.copy_from(next.value());
     } else {
       std::swap(variable, next);

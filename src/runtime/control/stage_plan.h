@@ -28,9 +28,6 @@ class StagePlan {
   // Whether it can run before the inputs are set, and changes no state.
   bool is_self_contained() const { return reads_.empty() && assignments_.empty(); }
 
-  // Of the next values of variables.
-  size_t tensor_bytes() const;
-
   // Whether the slots hold what the stage was planned for.
   bool fits() const;
   // Whether the stage has the same results if the two have one buffer.
@@ -49,7 +46,8 @@ class StagePlan {
   };
   struct Assignment {
     int32_t variable;
-    Slot next;
+    size_t bytes;
+    Slot* next;
   };
 
   size_t end_;

@@ -44,6 +44,7 @@ std::unique_ptr<PaddingSkipper> PaddingSkipper::create(const Stage& stage, bool 
   const TraceZone zone("plan", "padding");
   auto skipper = std::make_unique<PaddingSkipper>();
   skipper->cut_ = std::move(cut);
+  skipper->reads_ = stage.reads;
   skipper->permission_ = find_permission(stage, ends_subgraph, resources.padding_mask);
   skipper->node_count_ = stage.graph.nodes.size();
   skipper->may_shorten_ = resources.optimizations.enabled("padded-positions");
@@ -125,8 +126,9 @@ void PaddingSkipper::choose_positions(std::span<std::byte* const> inputs,
 // Null if the stage is not cut as it was before, which the budget for folding can cause.
 std::unique_ptr<Plan> PaddingSkipper::make_plan(const Resources& resources) const {
   const TraceZone zone("plan", "plan");
-  Stage stage = cut_();
-  if (stage.graph.nodes.size() != node_count_) return nullptr;
+  Stage stage = cut_(reads_);
+  if (stage.graph.nodes.size() != node_count_ || stage.reads.size() != reads_.size())
+    return nullptr;
   Graph graph =
       short_graph(analyze_padding(std::move(stage.graph), permission_, pass_context(resources)),
                   count_.value_or(0));

@@ -30,7 +30,7 @@ struct PaddingReport {
 class PaddingSkipper {
  public:
   // Cuts the stage again, for each new length: to keep its graph would keep all folded weights.
-  using Cutter = std::function<Stage()>;
+  using Cutter = std::function<Stage(std::span<const Stage::Read>)>;
 
   // Null for a stage that has no masked attention. `ends_subgraph` says that it writes the results.
   static std::unique_ptr<PaddingSkipper> create(const Stage& stage, bool ends_subgraph, Cutter cut,
@@ -59,6 +59,7 @@ class PaddingSkipper {
   std::unique_ptr<Plan> make_plan(const Resources& resources) const;
 
   Cutter cut_;
+  std::vector<Stage::Read> reads_;
   PaddingPermission permission_;
   size_t node_count_ = 0;
   bool may_shorten_ = true;

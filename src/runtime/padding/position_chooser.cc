@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "src/kernels/common/elements.h"
 
 namespace keel::core {
 namespace {
@@ -18,21 +19,16 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 // Multiples of 4 up to 32, and then four lengths in each doubling.
 int64_t round_up_length(int64_t count) {
   const auto power = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
-  return round_up(count, std::max<int64_t>(power / 8, 4));
-}
-
-void fill_with_zeros(const Value& encoding, std::byte* to, int64_t count) {
-  const size_t element = element_bytes(encoding.type);
-  const int64_t zero_point = kIntegerTypes.contains(encoding.type) ? encoding.zero_point() : 0;
-  if (zero_point == 0) {
-    std::memset(to, 0, count * element);
-    return;
-  }
-  static_assert(std::endian::native == std::endian::little);
-  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * element, &zero_point, element);
+  return round_up(count, std::max<int64_t>(power / 8, kFewestKeptPositions));
 }
 
 }  // namespace
+
+float PositionChooser::LogitRow::top(int64_t keys) const {
+  float top = -kInfinity;
+  for (int64_t key = 0; key < keys; ++key) top = std::max(top, std::min(first[key], second[key]));
+  return top;
+}
 
 PositionChooser::PositionChooser(PositionRules rules)
     : rules_(std::move(rules)),
@@ -101,7 +97,7 @@ void PositionChooser::find_real_positions(int64_t sequence) {
     for_each_row(attention, sequence, [is_real, least = -attention.demand->gap](LogitRow row) {
       uint8_t* flags = is_real.data();
       for (size_t key = 0, count = is_real.size(); key < count; ++key)
-        flags[key] |= std::max(row.first[key], row.second[key]) < least ? 0 : 1;
+        flags[key] |= row.greatest(key) < least ? 0 : 1;
     });
   }
 }
@@ -139,12 +135,9 @@ void PositionChooser::add_visible_keys(int64_t sequence) {
   const std::span<uint8_t> is_needed = of_sequence(is_needed_, sequence);
   const auto add_row = [is_needed](LogitRow row, float gap) {
     const size_t count = is_needed.size();
-    float top = -kInfinity;
-    for (size_t key = 0; key < count; ++key)
-      top = std::max(top, std::min(row.first[key], row.second[key]));
+    const float top = row.top(std::ssize(is_needed));
     uint8_t* flags = is_needed.data();
-    for (size_t key = 0; key < count; ++key)
-      flags[key] |= std::max(row.first[key], row.second[key]) < top - gap ? 0 : 1;
+    for (size_t key = 0; key < count; ++key) flags[key] |= row.greatest(key) < top - gap ? 0 : 1;
   };
   for (const Attention& attention : attentions_) {
     if (attention.demand->has_queries) continue;
@@ -178,7 +171,8 @@ void PositionChooser::keep(int64_t count) {
 }
 
 // A row of nothing but -inf gives NaN, which a weight of zero does not hide. So no such row may
-// appear, or vanish.
+// appear, or vanish. A model may also mask the weights and divide by their sum, so a query that is
+// computed must keep a key that it sees.
 bool PositionChooser::are_all_rows_finite(int64_t count) const {
   const auto is_kept = [&](int64_t position) { return places_.as<int32_t>()[position] < count; };
   bool are_finite = true;
@@ -187,9 +181,10 @@ bool PositionChooser::are_all_rows_finite(int64_t count) const {
          ++sequence) {
       for_each_row(attention, sequence, [&](LogitRow row) {
         const bool is_computed = row.query < 0 || is_kept(row.query);
+        const float least = is_computed ? row.top(positions()) - attention.demand->gap : 0;
         for (int64_t key = 0; key < positions(); ++key) {
-          if (std::isfinite(row.first[key] - row.second[key]) && (!is_computed || is_kept(key)))
-            return;
+          const bool serves = !is_computed || (is_kept(key) && row.greatest(key) >= least);
+          if (serves && std::isfinite(row.first[key] - row.second[key])) return;
         }
         are_finite = false;
       });
@@ -204,7 +199,8 @@ void PositionChooser::clear_padded_rows(std::span<std::byte* const> outputs) con
     for (int64_t i = 0, elements = encoding.elements(); i < elements; i += run) {
       const uint8_t* is_real = &is_real_[sequence ? sequence->index_of(i) * positions() : 0];
       if (std::ranges::any_of(axes, [&](Axis axis) { return is_real[axis.index_of(i)] == 0; }))
-        fill_with_zeros(encoding, outputs[index] + i * element_bytes(encoding.type), run);
+        fill_elements(zero_of(encoding).data(), element_bytes(encoding.type),
+                      outputs[index] + i * element_bytes(encoding.type), run);
     }
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -38,6 +39,10 @@ class PositionChooser {
     const float* first;
     const float* second;
     int64_t query;  // -1 if it is the same for all.
+
+    float greatest(size_t key) const { return std::max(first[key], second[key]); }
+    // What the greatest logit is sure to reach.
+    float top(int64_t keys) const;
   };
   struct Attention {
     const Demand* demand;

@@ -10,7 +10,6 @@
 #include "src/runtime/precision/precision.h"
 #include "src/runtime/precision/precision_trials.h"
 #include "src/tuning/precision_record.h"
-#include "weights/cache_folder.h"
 
 namespace keel::core {
 namespace {
@@ -168,8 +167,9 @@ class PrecisionTuner {
         }
       }
       // Layers that gain alone can lose together, by the fusions that they break.
-      if (fitting != 0 && is_gain(speedup(choice, with_first(fitting)), 1))
-        choice = with_first(fitting);
+      if (fitting == 0) continue;
+      const auto [before, after] = trials_.race(choice, with_first(fitting));
+      if (is_gain(before.total, after.total)) choice = with_first(fitting);
     }
     return choice;
   }
@@ -198,14 +198,13 @@ keel_precision_tuning_result tune_precision(const Runner& subject,
   require_argument(subject.optimizations().kernels() != KEEL_KERNELS_REFERENCE,
                    "the reference kernels have only full precision");
   const Model& model = subject.model();
-  const std::optional<std::string> path = precision_record_path(model, subject.subgraph());
-  if (!path) fail(KEEL_INVALID_ARGUMENT, "tuning needs a cache folder to keep its records in");
-  CacheFolder(model.cache_folder().value_or("")).create();
-  require_writable_precision_record(*path);
+  model.create_tuning_folder();
+  const std::string path = precision_record_path(model, subject.subgraph()).value_or("");
+  require_writable_precision_record(path);
 
   PrecisionTuner tuner(subject, options);
   const keel_precision_tuning_result result = tuner.run();
-  write_precision_record(*path, model.description(), tuner.choice());
+  write_precision_record(path, model.description(), tuner.choice());
   if (options.report != nullptr) tuner.report();
   return result;
 }
