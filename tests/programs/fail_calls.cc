@@ -296,7 +296,12 @@ class Sequence {
 int main(int argc, char** argv) {
   using namespace keel::test;
   if (argc != 4) give_up("usage: keel_fail_calls MODEL SEED STEPS");
-  Sequence sequence(argv[1], std::stoul(argv[2]));
-  for (long steps = std::stol(argv[3]); steps > 0; --steps) sequence.step();
-  sequence.print_counts();
+  // Several, since an input needs memory only until it has had its greatest size.
+  constexpr long kSequences = 15;
+  std::mt19937 seeds(std::stoul(argv[2]));
+  for (long i = 0; i < kSequences; ++i) {
+    Sequence sequence(argv[1], seeds());
+    for (long steps = std::stol(argv[3]) / kSequences; steps > 0; --steps) sequence.step();
+    sequence.print_counts();
+  }
 }
