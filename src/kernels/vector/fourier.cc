@@ -1,6 +1,6 @@
 // The transform of n reals is one of n / 2 complex points, made of the even and the odd samples,
-// and a pass that tells the two apart. The complex transform has constant geometry: every stage
-// pairs the two halves of the array and interleaves the results, so all use whole vectors.
+// and a pass that tells the two apart. The complex transform is Stockham's, which needs no bit
+// reversal: every stage pairs the two halves of the array, and interleaves runs of the results.
 #include <complex>
 #include <numbers>
 #include <utility>
@@ -18,7 +18,6 @@ struct FourierTables {
   // For each stage, the real parts of its points / 2 roots, and then the imaginary ones.
   std::vector<float> stage_roots;
   std::vector<float> final_roots;  // The same for the last pass, with `points` of each.
-  std::vector<int32_t> places;     // Where the stages leave point k, and then point -k.
 };
 
 }  // namespace keel::core
@@ -40,8 +39,31 @@ constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 
 using Floats = hn::Vec<decltype(kFloats)>;
 
+// Where the lanes from `first` on come from, if runs of two vectors take turns.
+HWY_INLINE auto interleaving(int32_t run, int32_t first) {
+  const auto place = hn::Iota(kInts, first);
+  const auto within = hn::Set(kInts, run - 1);
+  const auto lane = hn::Or(hn::AndNot(within, hn::ShiftRight<1>(place)), hn::And(within, place));
+  const auto vector =
+      hn::IfThenElseZero(hn::TestBit(place, hn::Set(kInts, run)), hn::Set(kInts, kLanes));
+  return hn::IndicesFromVec(kFloats, hn::Add(lane, vector));
+}
+
 // An array holds `points` real parts and then as many imaginary ones.
-HWY_INLINE void butterflies(int64_t points, const float* roots, const float* from, float* to) {
+template <bool kHasShortRuns>
+HWY_INLINE void butterflies(int64_t points, int32_t run, const float* roots, const float* from,
+                            float* to) {
+  const auto lower = interleaving(kHasShortRuns ? run : 1, 0);
+  const auto upper = interleaving(kHasShortRuns ? run : 1, kLanes);
+  const auto store = [&](Floats sums, Floats differences, float* at) KEEL_LANES_BODY {
+    if constexpr (kHasShortRuns) {
+      hn::Store(hn::TwoTablesLookupLanes(kFloats, sums, differences, lower), kFloats, at);
+      hn::Store(hn::TwoTablesLookupLanes(kFloats, sums, differences, upper), kFloats, at + kLanes);
+    } else {
+      hn::Store(sums, kFloats, at);
+      hn::Store(differences, kFloats, at + run);
+    }
+  };
   const int64_t half = points / 2;
   for (int64_t i = 0; i < half; i += kLanes) {
     const Floats low_re = hn::Load(kFloats, from + i);
@@ -52,10 +74,9 @@ HWY_INLINE void butterflies(int64_t points, const float* roots, const float* fro
     const Floats root_im = hn::LoadU(kFloats, roots + half + i);
     const Floats re = hn::Sub(low_re, high_re);
     const Floats im = hn::Sub(low_im, high_im);
-    hn::StoreInterleaved2(hn::Add(low_re, high_re), hn::MulSub(re, root_re, hn::Mul(im, root_im)),
-                          kFloats, to + 2 * i);
-    hn::StoreInterleaved2(hn::Add(low_im, high_im), hn::MulAdd(re, root_im, hn::Mul(im, root_re)),
-                          kFloats, to + points + 2 * i);
+    float* at = to + i + (i & -run);
+    store(hn::Add(low_re, high_re), hn::MulSub(re, root_re, hn::Mul(im, root_im)), at);
+    store(hn::Add(low_im, high_im), hn::MulAdd(re, root_im, hn::Mul(im, root_re)), at + points);
   }
 }
 
@@ -63,12 +84,11 @@ HWY_INLINE void untangle(const FourierTables& tables, const float* from, float* 
   const int64_t points = tables.points;
   const Floats half = hn::Set(kFloats, 0.5F);
   for (int64_t k = 0; k < points; k += kLanes) {
-    const auto here = hn::LoadU(kInts, &tables.places[k]);
-    const auto mirror = hn::LoadU(kInts, &tables.places[points + k]);
-    const Floats a_re = hn::GatherIndex(kFloats, from, here);
-    const Floats a_im = hn::GatherIndex(kFloats, from + points, here);
-    const Floats b_re = hn::GatherIndex(kFloats, from, mirror);
-    const Floats b_im = hn::GatherIndex(kFloats, from + points, mirror);
+    const float* mirror = from + points - k - (kLanes - 1);
+    const Floats a_re = hn::Load(kFloats, from + k);
+    const Floats a_im = hn::Load(kFloats, from + points + k);
+    const Floats b_re = hn::Reverse(kFloats, hn::LoadU(kFloats, mirror));
+    const Floats b_im = hn::Reverse(kFloats, hn::LoadU(kFloats, mirror + points));
     // Twice the transforms of the even samples and of the odd ones.
     const Floats even_re = hn::Add(a_re, b_re);
     const Floats even_im = hn::Sub(a_im, b_im);
@@ -80,8 +100,10 @@ HWY_INLINE void untangle(const FourierTables& tables, const float* from, float* 
     const Floats im = hn::MulAdd(odd_im, root_re, hn::MulAdd(odd_re, root_im, even_im));
     hn::StoreInterleaved2(hn::Mul(re, half), hn::Mul(im, half), kFloats, bins + 2 * k);
   }
+  // Point 0 is its own mirror image, so the loop read a stray element for it.
+  bins[0] = from[0] + from[points];
   bins[2 * points] = from[0] - from[points];
-  bins[2 * points + 1] = 0;
+  bins[1] = bins[2 * points + 1] = 0;
 }
 
 void transform_row(const FourierTables& tables, const float* row, float* bins, float* scratch) {
@@ -95,8 +117,13 @@ void transform_row(const FourierTables& tables, const float* row, float* bins, f
     hn::Store(even, kFloats, from + i);
     hn::Store(odd, kFloats, from + points + i);
   }
-  for (size_t start = 0; start < tables.stage_roots.size(); start += points) {
-    butterflies(points, &tables.stage_roots[start], from, to);
+  const float* roots = tables.stage_roots.data();
+  for (int32_t run = 1; run < points; run *= 2, roots += points) {
+    if (run < kLanes) {
+      butterflies<true>(points, run, roots, from, to);
+    } else {
+      butterflies<false>(points, run, roots, from, to);
+    }
     std::swap(from, to);
   }
   untangle(tables, from, bins);
@@ -117,17 +144,12 @@ constexpr int64_t kShortest = 64;      // A stage fills the widest vector.
 constexpr int64_t kLongest = 1 << 20;  // The tables grow faster than the row.
 
 FourierTables make_tables(int64_t points) {
-  FourierTables tables{.points = points,
-                       .final_roots = std::vector<float>(2 * points),
-                       .places = std::vector<int32_t>(2 * points)};
+  FourierTables tables{.points = points, .final_roots = std::vector<float>(2 * points)};
   for (int64_t k = 0; k < points; ++k) {
     const std::complex<double> root = std::polar(1.0, -std::numbers::pi * k / points);
     tables.final_roots[k] = static_cast<float>(root.real());
     tables.final_roots[points + k] = static_cast<float>(root.imag());
-    tables.places[k] = static_cast<int32_t>(tables.places[k / 2] / 2 + k % 2 * points / 2);
   }
-  for (int64_t k = 0; k < points; ++k)
-    tables.places[points + k] = tables.places[(points - k) % points];
   for (int64_t run = 1; run < points; run *= 2) {
     for (const int64_t part : {int64_t{0}, points}) {
       for (int64_t i = 0; i < points / 2; ++i) {
@@ -145,7 +167,7 @@ RowTransform vector_transform(int64_t length) {
             HWY_DYNAMIC_DISPATCH(transform_row)
             (tables, row, reinterpret_cast<float*>(bins), reinterpret_cast<float*>(scratch));
           },
-          2 * length * static_cast<int64_t>(sizeof(float))};
+          2 * length * static_cast<int64_t>(sizeof(float)) + static_cast<int64_t>(kTailPadding)};
 }
 
 }  // namespace
