@@ -1,9 +1,9 @@
 """Checks Keel's results on the exported SmolLM2-135M-Instruct.
 
-In float32, its greedy tokens must be those of the original model. Quantized, its perplexity on the
-start of a text must be at most 1% above LiteRT's on the same file. It may be lower: XNNPACK
-rounds the scales of blocks to bfloat16, and Keel does not. In each precision, a restored
-conversation must go on with the same tokens. The exit status is 1 if any of that fails.
+In float32, its greedy tokens must be those of the original model. Quantized, its perplexity on a
+text must be within 1% of LiteRT's on the same file. Over a thousand tokens or fewer, rounding alone
+can move it further than that. In each precision, a restored conversation must go on with the same
+tokens. The exit status is 1 if any of that fails.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.compiled_model import CompiledModel
 
 import keel
 from keel.text import Tokenizer
@@ -31,19 +31,26 @@ def original_tokens(prompt: list[int]) -> list[int]:
     return list(json.loads(subprocess.check_output(list(map(str, command)))))
 
 
-def litert_perplexity(model: Path, tokens: list[int]) -> float:
-    decode = Interpreter(str(model), num_threads=1).get_signature_runner("decode")
-    details = decode.get_input_details()
-    inputs = {name: np.zeros(each["shape"], each["dtype"]) for name, each in details.items()}
-    inputs["mask"][:] = -0.7 * np.finfo(np.float32).max
+def litert_perplexity(path: Path, tokens: list[int]) -> float:
+    """Each cache is one buffer for input and output, so that no step copies it."""
+    model = CompiledModel.from_file(str(path))
+    details = model.get_input_tensor_details("decode")
+    inputs = {name: model.create_input_buffer_by_name("decode", name) for name in details}
+    for name, each in details.items():
+        inputs[name].write(np.zeros(each["shape"], each["dtype"]))
+    results = model.get_output_tensor_details("decode")
+    outputs = {name: inputs[name] for name in results if name in inputs}
+    outputs["logits"] = model.create_output_buffer_by_name("decode", "logits")
+    mask = np.full(details["mask"]["shape"], -0.7 * np.finfo(np.float32).max, np.float32)
     surprise = 0.0
     for position, following in enumerate(tokens[1:]):
-        inputs["tokens"][:], inputs["input_pos"][:] = tokens[position], position
-        inputs["mask"][..., position] = 0
-        outputs = decode(**inputs)
-        logits = outputs.pop("logits").ravel().astype(np.float64)
-        surprise += np.logaddexp.reduce(logits) - logits[following]
-        inputs |= outputs
+        mask[..., position] = 0
+        inputs["mask"].write(mask)
+        inputs["tokens"].write(np.array([[tokens[position]]], np.int32))
+        inputs["input_pos"].write(np.array([position], np.int32))
+        model.run_by_name("decode", inputs, outputs)
+        logits = outputs["logits"].read(results["logits"]["shape"][-1], np.float32)
+        surprise += np.logaddexp.reduce(logits.astype(np.float64)) - logits[following]
     return math.exp(surprise / (len(tokens) - 1))
 
 
@@ -76,7 +83,7 @@ def check(precision: str, text: str, token_count: int) -> bool:
     else:
         ours = keel_perplexity(model, tokens)
         theirs = litert_perplexity(path.with_suffix(".tflite"), tokens)
-        holds = ours <= 1.01 * theirs
+        holds = abs(ours / theirs - 1) <= 0.01
         print(f"{precision}: perplexity {ours:.3f}, LiteRT's {theirs:.3f} ({len(tokens)} tokens)")
     is_restored = goes_on_alike(model, prompt)
     print(f"{precision}: a restored conversation {'goes on alike' if is_restored else 'differs'}")
@@ -86,7 +93,7 @@ def check(precision: str, text: str, token_count: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser("bench/language-accuracy", description=__doc__)
     parser.add_argument("--text", type=Path, default=_HERE.parents[1] / "docs/gpu-fallback.md")
-    parser.add_argument("--tokens", type=int, default=1024, help="of the text, for the perplexity")
+    parser.add_argument("--tokens", type=int, default=4000, help="the most to take of the text")
     arguments = parser.parse_args()
     if arguments.tokens < 2:
         parser.error("a perplexity needs two tokens")
