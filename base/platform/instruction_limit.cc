@@ -9,6 +9,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <tuple>
 
 #include "base/platform/fork.h"
 #include "keel/error.hpp"
@@ -107,7 +108,8 @@ const Level* find_level(std::string_view name) {
 }
 
 void hide_above(const Level* highest) {
-  if (!cpuinfo_initialize()) throw Error(KEEL_UNSUPPORTED, "the CPU's features cannot be read");
+  // It tries only once, so even after a failure nothing will bring the hidden features back.
+  std::ignore = cpuinfo_initialize();
   int64_t targets = hwy::SupportedTargets();
   for (const Level& level : std::span(highest, kLevels.data() + kLevels.size())) {
     targets &= ~level.hide_next();

@@ -36,8 +36,14 @@ constexpr Objection kFloatPools = "XNNPACK's float pools turn NaN into an infini
 constexpr Objection kPlainCopy = "it is a plain copy";
 constexpr Objection kBlocks = "XNNPACK takes only int4 blocks of a multiple of 32";
 constexpr Objection kDrift = "XNNPACK's sums drift over so many terms";
+constexpr Objection kInt8Mean = "XNNPACK's int8 mean crashes on old x86 CPUs";
 constexpr Objection kSlopes = "XNNPACK makes NaN of -0 unless the slopes are finite";
 constexpr Objection kWindow = "XNNPACK mishandles this window";
+
+// XNNPACK picks its kernels for this machine, whatever the plan's target.
+bool is_x86_without(Feature feature) {
+  return host_target().has(Feature::kSse2) && !host_target().has(feature);
+}
 
 bool is_float(const Value& value) { return value.type == DType::kFloat32; }
 
@@ -95,11 +101,8 @@ Objection int4_weights(const NodeView& node) {
   if (node.op() != Op::FULLY_CONNECTED || weights.shape[1] % 2 != 0) return kTypes;
   if (!weights.is_blockwise()) return nullptr;
   if (weights.quantization->block_size % kSmallestBlock != 0) return kBlocks;
-  // XNNPACK picks its kernels for this machine, whatever the plan's target.
-  const Target& host = host_target();
-  return host.has(Feature::kSse2) && !host.has(Feature::kAvx2)
-             ? "XNNPACK's kernels for blocks crash without AVX2"
-             : nullptr;
+  return is_x86_without(Feature::kAvx2) ? "XNNPACK's kernels for blocks crash without AVX2"
+                                        : nullptr;
 }
 
 Objection weight_encoding(const Value& weights) {
@@ -174,6 +177,11 @@ Objection batch_matmul(const NodeView& node) {
   return is_convertible(a) && is_8_bit(b) && is_convertible(node.output()) ? nullptr : kTypes;
 }
 
+// It has no kernel for SSE2. SSSE3 would do, but a Target does not tell that apart.
+bool lacks_mean_of(const Value& input) {
+  return input.type == DType::kInt8 && is_x86_without(Feature::kAvx);
+}
+
 // Only one that covers the whole image, which is a mean.
 Objection average_pool(const NodeView& node) {
   const PoolGeometry g = pool_geometry(node);
@@ -182,6 +190,7 @@ Objection average_pool(const NodeView& node) {
   };
   if (!covers_all(g.height) || !covers_all(g.width) || !node.activation().is_identity())
     return is_float(node.input(0)) ? kFloatPools : kTypes;
+  if (lacks_mean_of(node.input(0))) return kInt8Mean;
   return g.height.input * g.width.input > kMostTerms ? kDrift : float_or_8_bit(node);
 }
 
@@ -214,6 +223,7 @@ Objection reduction(const NodeView& node) {
   const Value& input = node.input(0);
   const Value& output = node.output();
   if (input.elements() / kMostTerms > output.elements()) return kDrift;
+  if (lacks_mean_of(input)) return kInt8Mean;
   if (reduced_axes(node).empty()) return "there is no axis to reduce";
   if (node.op() == Op::MEAN && is_8_bit(input) && is_8_bit(output) && input.type == output.type)
     return is_within(input.scale() / output.scale(), 0x1p-8F, 0x1p8F) ? nullptr : kScales;

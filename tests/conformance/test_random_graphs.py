@@ -12,6 +12,7 @@ import pytest
 import keel
 from conformance.random_graphs.generator import generate
 from support import litert
+from support.cpu import XNNPACK_LOSES_NAN
 
 GRAPHS, QUICK_GRAPHS, BATCHES = 20_000, 1000, 10
 FAULTS_SHOWN = 10
@@ -44,6 +45,12 @@ def first_fault(run, runs):
 def faults(seed, graph):
     model = keel.Model(graph.content)
     for options in configurations(seed):
+        # Only the default keeps XNNPACK's SSE kernels away from NaN.
+        if XNNPACK_LOSES_NAN and graph.theme == "special values" and len(options) > 1:
+            options["disabled_optimizations"] = [
+                *options.get("disabled_optimizations", []),
+                "xnnpack",
+            ]
         try:
             fault = first_fault(keel.Runner(model, **options).run, graph.runs)
         except keel.Error as error:

@@ -7,6 +7,7 @@ import pytest
 
 import keel
 from conformance.harness import all_grids
+from support.cpu import GENERATES_CODE
 
 # On this CPU the plan is the runner's own, and so also tells what its vector kernels take.
 TARGETS = ["this CPU", "neon", "in-order", "dotprod", "i8mm", "sme"]
@@ -88,6 +89,8 @@ def test_all_types_and_forms_of_heavy_operators(reference_steps, sweep):
         for names in sweep.values()
         for path, kernel, flops in reference_steps(list(names))
         if kernel in HEAVY_OPERATORS and flops > 0
+        # Before AVX2, x86 has no instruction to convert it.
+        if GENERATES_CODE or "float16" not in names[path]
     ]
     assert slow == []
 

@@ -48,6 +48,7 @@ def test_code_is_generated_from_avx2_on(program, corpus, level, tmp_path):
     assert (steps["generated"], "jit" in steps) == (level if generates else "", generates)
 
 
+@pytest.mark.skipif(not has_level("avx"), reason="this CPU has no avx")
 def test_each_level_has_its_own_packed_weights(keel_program, corpus, tmp_path):
     cache = tmp_path / "cache"
     for level, kernels in [("sse2", "xnnpack"), ("avx", "xnnpack"), ("sse2", "auto")] * 2:

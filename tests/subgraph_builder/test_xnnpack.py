@@ -143,9 +143,15 @@ def test_float_pools_keep_nan(pool):
     declined(g.build([g.op(pool, [x], **window(2, 2))]), g.feeds, "NaN")
 
 
+def skip_without_a_mean_of(dtype):
+    if dtype == "int8" and MACHINE == "x86_64" and not has_level("avx"):
+        pytest.skip("XNNPACK is not given it on this CPU")
+
+
 @pytest.mark.parametrize("dtype", ["float32", "int8", "uint8"])
 @pytest.mark.parametrize("options", [window(7, 1, "VALID"), window(9, 9)])
 def test_a_pool_over_the_whole_image_is_a_mean(dtype, options):
+    skip_without_a_mean_of(dtype)
     g = Graph()
     x = image(g, (2, 7, 7, 19), dtype)
     if dtype == "float32":
@@ -157,6 +163,8 @@ def test_a_pool_over_the_whole_image_is_a_mean(dtype, options):
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
 @pytest.mark.parametrize("kind", ["HARD_SWISH", "LOGISTIC", "TANH", "MEAN"])
 def test_8_bit_functions_and_means(kind, dtype):
+    if kind == "MEAN":
+        skip_without_a_mean_of(dtype)
     g = Graph()
     x = g.input(np.arange(256).astype(dtype).reshape(1, 4, 2, 32), quant=encoding(g, dtype, 0.05))
     inputs = [x, g.ints(1, 2)] if kind == "MEAN" else [x]

@@ -309,6 +309,17 @@ TEST_F(XnnpackFaultOnX86, BlocksCrashWithoutAvx2) {
   EXPECT_DEATH(runs_blocks(32), "");
 }
 
+TEST_F(XnnpackFaultOnX86, AnInt8MeanCrashesWithoutSsse3) {
+  const auto run = [] {
+    Subgraph g;
+    const size_t axis = 1;
+    return g.runs(xnn_define_static_reduce(
+        g, xnn_reduce_mean, 1, &axis, g.input({1, 2}, Bytes(2), kInt8), g.output({1}, kInt8), 0));
+  };
+  limit_death_tests_to("sse2");
+  EXPECT_DEATH(run(), "");
+}
+
 TEST(XnnpackFault, ATransposedFirstOperandIsIgnored) {
   Subgraph g;
   const Sizes shape{1, 2, 2};

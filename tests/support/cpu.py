@@ -68,9 +68,11 @@ IS_MEASURED = has_level("avx512") or (
 # The value of `kernels` that runs Keel's own on this CPU.
 OWN_KERNELS = "auto" if IS_MEASURED else "keel"
 
+XNNPACK_LOSES_NAN = MACHINE == "x86_64" and not has_level("avx")
+
 # Strict, so that it tells when the policy's row for SSE can go.
 xnnpack_keeps_nan = pytest.mark.xfail(
-    MACHINE == "x86_64" and not has_level("avx"),
+    XNNPACK_LOSES_NAN,
     reason="XNNPACK's SSE kernels turn NaN into a bound of their clamp",
     strict=True,
 )

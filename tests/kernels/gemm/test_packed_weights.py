@@ -5,7 +5,7 @@ import pytest
 
 import keel
 from support.builder import Graph, Quant, serialize
-from support.cpu import OWN_KERNELS
+from support.cpu import GENERATES_CODE, OWN_KERNELS
 from support.quantized_layers import image
 
 K, N = 256, 512
@@ -68,4 +68,6 @@ def test_prefill_and_decode_share_one_copy(weights, block, order):
         runners[-1].run(graph.feeds)
         held.append(runners[-1].memory().weight_bytes)
     one_copy = K * N if weights == "int8" else K * N / 2
+    if weights == "int8" and not GENERATES_CODE:  # Before AVX2, they are packed as int16.
+        one_copy *= 2
     assert one_copy <= held[0] == held[1] < 2 * one_copy

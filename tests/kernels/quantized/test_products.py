@@ -215,5 +215,5 @@ def test_a_row_is_quantized_alike_alone_and_among_many(depth):
 
 def test_switch():
     g = Graph()
-    y = layer(g, "CONV_2D", image(g, (1, 8, 8, 16), "int8"), (32, 3, 3, 16))
+    y = layer(g, "CONV_2D", image(g, (1, 8, 8, 16), "int8"), (32, 1, 1, 16))
     check_switch(g, y, "quantized-gemm", "int8_gemm")
