@@ -48,11 +48,13 @@ void Lease::begin_job() {
     recover_from_fork();
   }
   if (!std::exchange(is_running_, true)) {
+    const Clock::time_point last_end = run_start_ + last_run_;
     run_start_ = Clock::now();
+    if (run_start_ - last_end > last_run_) busy_since_ = run_start_;
     workers_->begin_run();
   }
   if (is_worth_waking_) return;
-  if (last_run_ >= Workers::kWakingTime || Clock::now() - run_start_ >= Workers::kWakingTime) {
+  if (last_run_ >= Workers::kWakingTime || Clock::now() - busy_since_ >= Workers::kWakingTime) {
     is_worth_waking_ = true;
     for (size_t i = 0; i < helpers_.size(); ++i) workers_->rouse(i);
   }

@@ -60,7 +60,8 @@ class Lease {
   // A short run would pay for the system call, and be over before the workers are up.
   std::atomic<bool> is_worth_waking_ = false;
   Clock::time_point run_start_;
-  Clock::duration last_run_ = Clock::duration::max();
+  Clock::duration last_run_ = Workers::kWakingTime;
+  Clock::time_point busy_since_;  // Runs that are longer than the pauses between them count as one.
 };
 
 }  // namespace keel::core
