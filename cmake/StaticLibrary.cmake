@@ -1,7 +1,8 @@
 # An ordinary archive would show an app's linker every symbol of XNNPACK, cpuinfo and the rest, which
 # clash with those of LiteRT. For ELF the archive holds one object, in which they are already
-# resolved. Zig, and LLVM for Apple's systems or Windows, link no such object, so there the symbols
-# get other names.
+# resolved. Zig, LLD before 19, and LLVM for Apple's systems or Windows link no such object, so there
+# the symbols get other names.
+include(CheckLinkerFlag)
 
 # Sets `variable` to the files of all archives and object libraries that the given targets link.
 function(keel_linked_files variable)
@@ -42,7 +43,10 @@ function(keel_archive_as_one_object target files prefix)
   endif()
   # The app's linker would drop our copy of an inline function for its own, to which nothing here
   # could refer. So the groups that tell it of copies are dissolved.
-  separate_arguments(flags NATIVE_COMMAND "${CMAKE_SHARED_LINKER_FLAGS}")
+  set(flags -fuse-ld=bfd)
+  if(KEEL_LINKER_DISSOLVES_GROUPS)
+    separate_arguments(flags NATIVE_COMMAND "${CMAKE_SHARED_LINKER_FLAGS}")
+  endif()
   list(APPEND link ${flags} -Wl,--force-group-allocation -Wl,--start-group ${files} -Wl,--end-group)
   add_custom_command(
     OUTPUT "${object}"
@@ -76,7 +80,9 @@ endfunction()
 # that begin with `prefix`.
 function(keel_add_static_library target objects prefix)
   keel_linked_files(files ${objects})
-  if(APPLE OR WIN32 OR KEEL_ZIG_TARGET)
+  check_linker_flag(CXX LINKER:--force-group-allocation KEEL_LINKER_DISSOLVES_GROUPS)
+  if(APPLE OR WIN32 OR KEEL_ZIG_TARGET OR
+     (NOT KEEL_LINKER_DISSOLVES_GROUPS AND CMAKE_OBJCOPY MATCHES "llvm-objcopy"))
     keel_archive_with_renamed_symbols(${target} "${files}" ${prefix})
   else()
     keel_archive_as_one_object(${target} "${files}" ${prefix})
