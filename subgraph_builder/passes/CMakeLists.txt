@@ -1,1 +1,1 @@
-keel_component(passes PUBLIC keel_ops)
+keel_component(passes SMALL PUBLIC keel_ops)

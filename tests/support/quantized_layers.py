@@ -21,6 +21,16 @@ def encoding(g, dtype, scale):
     return Quant(scale, 0 if dtype == "int16" else int(g.random((), dtype)))
 
 
+def on_256_steps(values):
+    """The nearest rows that quantizing to 8 bits leaves as they are."""
+    low, high = (f(values, -1, keepdims=True, initial=0).astype(float) for f in (np.min, np.max))
+    step = (high - low) / 255
+    steps = np.round(values / step)
+    first = steps.min(-1, keepdims=True, initial=0)
+    steps = np.where(values == high, first + 255, np.minimum(steps, first + 255))
+    return (steps * step).astype(values.dtype)
+
+
 def image(g, shape, dtype):
     """An input. Floats lie on 256 steps from bound to bound, so that quantizing loses nothing."""
     if dtype != "float32":

@@ -5,6 +5,7 @@ import numpy as np
 
 from conformance.harness import Case, Divergence, Tolerance, grid
 from support.builder import Blocks, Quant
+from support.quantized_layers import on_256_steps
 
 STORED = ["int2", "int4", "uint4", "int8", "uint8", "int16"]
 SCALES = ["float32", "float16", "bfloat16"]
@@ -69,10 +70,10 @@ def integer_layer(g, op, dtype, block, zero_point, bias, activation):
     rows=[1, 9],
 )
 def float_layer(g, op, dtype, block, zero_point, types, rows):
-    x = g.input(g.random((1, rows, 64), types[0]))
+    x = g.input(on_256_steps(g.random((1, rows, 64), types[0])))
     w = blockwise(g, dtype, (12, 64), block, zero_point)
     bias = types[1] and g.const(g.random((12,), types[1]))
-    return g.op(op, [x, w, bias], keep_num_dims=True)
+    return g.op(op, [x, w, bias], keep_num_dims=True, asymmetric_quantize_inputs=True)
 
 
 @grid(

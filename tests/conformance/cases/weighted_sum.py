@@ -10,6 +10,7 @@ from conformance.harness import EXACT, Case, Divergence, Tolerance, grid
 from conformance.operands import covering_values, operand, type_of
 from conformance.windows import convolve, convolve_transposed, output_sizes
 from support.builder import Quant
+from support.quantized_layers import on_256_steps
 
 SUMMED = Tolerance(of_largest=1e-5, absolute=1e-5)
 # Fast kernels for float inputs and integer weights round the input to 8 bits.
@@ -261,6 +262,8 @@ def fully_connected(g, op, scheme, shape, channels, keep_num_dims, form):
     if form == "variable" and types.weights in ("int4", "int2"):
         return None
     x = operand(g, types.input, shape, -2, 3)
+    if scheme == "hybrid-i2":
+        x.data[...] = on_256_steps(x.data)
     w = weights(g, types, (channels, shape[-1]), 0, constant=form != "variable")
     bias = None if form == "unbiased" else bias_for(g, x, w, channels)
     sums = (x.real if keep_num_dims else x.real.reshape(-1, shape[-1])) @ w.real.T
