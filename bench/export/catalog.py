@@ -51,4 +51,5 @@ MODELS: dict[str, Converted | LanguageModel | Quantized] = {
     "smollm2_int4": Quantized("smollm2_f32", "int4"),
     "smollm2_cache512_f32": LanguageModel(language.SMOLLM2, cache_length=512),
     "smollm2_cache512_int8": Quantized("smollm2_cache512_f32", "int8"),
+    "smollm2_cache512_int4": Quantized("smollm2_cache512_f32", "int4"),
 }

@@ -70,7 +70,7 @@ def main() -> None:
         parser.error("rounds and threads must be 1 or more")
 
     models = [f"smollm2_{precision}" for precision in arguments.precision]
-    models += [race.SHORT_CACHE_MODEL] * ("int8" in arguments.precision)
+    models += [f"smollm2_cache512_{precision}" for precision in arguments.precision]
     peers.prepare(models, arguments.precision)
     speeds: list[dict[str, str]] = []
     resources, races = [], []
@@ -78,7 +78,7 @@ def main() -> None:
         file_bytes = peers.litertlm(f"smollm2_{precision}").stat().st_size
         for threads in arguments.threads:
             print(f"{precision}, threads: {threads}", file=sys.stderr)
-            rounds = race.race(precision, threads, arguments.rounds, precision == "int8")
+            rounds = race.race(precision, threads, arguments.rounds)
             setting = {"Weights": precision, "Threads": str(threads)}
             speeds += _speed_rows(setting, rounds)
             resources.append(_resource_row(setting, rounds, file_bytes))

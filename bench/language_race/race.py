@@ -18,7 +18,6 @@ from language_race.worker import Figures
 KEEL, KEEL_SHORT_CACHE, LITERT, MEMORY = "Keel", "Keel, cache of 512", "LiteRT-LM", "memory"
 # Its flash attention is faster at some tasks and slower at others.
 LLAMA_MODES = {"llama.cpp": "0", "llama.cpp, flash attention": "1"}
-SHORT_CACHE_MODEL = "smollm2_cache512_int8"
 
 _BUILD = Path(os.environ["KEEL_BUILD_DIR"])
 _SETTLE_SECONDS = 0.2  # The threads of the engine before may still be spinning.
@@ -66,7 +65,7 @@ def _launch_keel(model: Path, threads: int, cache_dir: str | None) -> Figures:
     return {"first_token_ms": first_token_ms, "peak_bytes": result["peak_resident_bytes"]}
 
 
-def race(precision: str, threads: int, round_count: int, with_short_cache: bool) -> Rounds:
+def race(precision: str, threads: int, round_count: int) -> Rounds:
     model = peers.litertlm(f"smollm2_{precision}")
     with contextlib.ExitStack() as stack:
 
@@ -82,9 +81,8 @@ def race(precision: str, threads: int, round_count: int, with_short_cache: bool)
         turns: list[tuple[str, Callable[[], Figures]]] = []
         for task in ("long_decode", "prefill", "decode"):
             turns += [(name, partial(ask, task)) for name, ask in engines.items()]
-        if with_short_cache:
-            ask = start(False, "keel", peers.litertlm(SHORT_CACHE_MODEL))
-            turns += [(KEEL_SHORT_CACHE, partial(ask, task)) for task in ("decode", "prefill")]
+        ask = start(False, "keel", peers.litertlm(f"smollm2_cache512_{precision}"))
+        turns += [(KEEL_SHORT_CACHE, partial(ask, task)) for task in ("decode", "prefill")]
         turns += [
             (MEMORY, partial(start(False, "memory", _BUILD / "lib/libkeel_peak.so"), "bandwidth")),
             (LITERT, partial(start(True, "litert", model, litert_cache), "all")),
