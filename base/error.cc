@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdio>
 
+#include "base/utf8.h"
+
 namespace keel::core {
 namespace {
 
@@ -10,16 +12,13 @@ constexpr size_t kLongestQuote = 200;
 
 // The length of the printable UTF-8 character that `text` begins with, or 0.
 size_t printable_length(std::string_view text) {
-  const auto byte = [&](size_t i) { return static_cast<unsigned char>(text[i]); };
-  if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7F ? 1 : 0;
-  if (byte(0) < 0xC2 || byte(0) > 0xF4) return 0;
-  const size_t length = 2 + size_t{byte(0) >= 0xE0} + size_t{byte(0) >= 0xF0};
-  if (length > text.size()) return 0;
-  for (size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0) != 0x80) return 0;
-  }
-  const bool is_c1_control = byte(0) == 0xC2 && byte(1) < 0xA0;
-  return is_c1_control ? 0 : length;
+  const std::optional<Utf8Character> first = first_character(text);
+  if (!first) return 0;
+  const char32_t code = first->code;
+  const bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+  const bool changes_line_or_direction =
+      (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return is_control || changes_line_or_direction ? 0 : first->bytes;
 }
 
 }  // namespace

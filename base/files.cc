@@ -22,17 +22,10 @@ void require_io(bool succeeded, const char* action, std::string_view path) {
   if (!succeeded) fail_io(platform::last_error(), action, path);
 }
 
-void replace_file(const std::string& path, std::string_view content,
-                  platform::File::Readers readers) {
-  const std::string draft = concat(path, ".", unique_file_name());
-  const platform::File file(draft, platform::File::Mode::kCreateNew, readers);
-  if (file && file.write_at(0, content.data(), content.size()) && file.sync() &&
-      platform::rename_file(draft, path)) {
-    return;
-  }
-  const std::error_code error = platform::last_error();
-  platform::remove_file(draft);
-  fail_io(error, "write", path);
+void write_atomically(const std::string& path, std::string_view content,
+                      platform::File::Readers readers) {
+  if (const std::error_code error = platform::replace_file(path, content, readers))
+    fail_io(error, "write", path);
 }
 
 std::string unique_file_name() {

@@ -13,9 +13,8 @@ namespace keel::core {
 // reason.
 void require_io(bool succeeded, const char* action, std::string_view path);
 
-// Even after a loss of power, the file has its old content or all of the new.
-void replace_file(const std::string& path, std::string_view content,
-                  platform::File::Readers readers);
+void write_atomically(const std::string& path, std::string_view content,
+                      platform::File::Readers readers);
 
 // 32 hexadecimal digits, those of `high` first.
 std::string file_name_of(const Digest& digest);

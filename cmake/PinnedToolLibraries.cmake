@@ -17,6 +17,14 @@ keel_fetch_pinned(fmt
 keel_compile_pinned(fmt fmt "${fmt_SOURCE_DIR}/include" ../src/format.cc)
 # Clang 20 and later refuse this version's checks of format strings. Other builds make them.
 target_compile_definitions(keel_pinned_fmt PUBLIC FMT_CONSTEVAL=)
+
+keel_fetch_pinned(utf8proc
+  POOL u/utf8proc/utf8proc_2.9.0.orig.tar.gz
+  SHA256 18c1626e9fc5a2e192311e36b3010bfc698078f692888940f1fa150547abb0c1
+  GIT https://github.com/JuliaStrings/utf8proc.git REVISION v2.9.0)
+keel_compile_pinned(utf8proc utf8proc "${utf8proc_SOURCE_DIR}" utf8proc.c)
+target_compile_definitions(keel_pinned_utf8proc PUBLIC UTF8PROC_STATIC)
+
 if(NOT KEEL_BUILD_CLI)
   return()
 endif()
@@ -38,13 +46,6 @@ keel_fetch_pinned(csv
   SHA256 06fddfaca720a4be7603bad63eb1833bca5b6c5a69b42b1c518a02cda2a73aef
   GIT https://github.com/rgamble/libcsv.git REVISION b1d5212831842ee5869d99bc208a21837e4037d5)
 keel_compile_pinned(csv csv "${csv_SOURCE_DIR}" libcsv.c)
-
-keel_fetch_pinned(utf8proc
-  POOL u/utf8proc/utf8proc_2.9.0.orig.tar.gz
-  SHA256 18c1626e9fc5a2e192311e36b3010bfc698078f692888940f1fa150547abb0c1
-  GIT https://github.com/JuliaStrings/utf8proc.git REVISION v2.9.0)
-keel_compile_pinned(utf8proc utf8proc "${utf8proc_SOURCE_DIR}" utf8proc.c)
-target_compile_definitions(keel_pinned_utf8proc PUBLIC UTF8PROC_STATIC)
 
 keel_fetch_pinned(zlib
   POOL z/zlib/zlib_1.3.dfsg+really1.3.1.orig.tar.gz

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <utility>
 #include <vector>
@@ -84,6 +85,11 @@ class File {
 // Renaming replaces `to` atomically. Windows may refuse to replace or remove a file that is in use.
 bool rename_file(const std::string& from, const std::string& to);
 bool remove_file(const std::string& path);
+
+// Even after a loss of power, the file has its old content or all of the new. Where anyone may read
+// it, it keeps the permissions that it had.
+std::error_code replace_file(const std::string& path, std::string_view content,
+                             File::Readers readers);
 
 // The names in a folder. Unlike libstdc++'s directory_iterator, it survives a lack of memory.
 std::optional<std::vector<std::string>> list_folder(const std::string& path);

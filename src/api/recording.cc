@@ -81,7 +81,7 @@ keel_status keel_recording_json(keel_recording* recording, keel_string* json) {
 
 keel_status keel_recording_save(const keel_recording* recording, const char* path) {
   return catch_errors([&] {
-    replace_file(&required(path, "the path"), json_of(required(recording, "the recording")),
-                 keel::platform::File::Readers::kAnyone);
+    write_atomically(&required(path, "the path"), json_of(required(recording, "the recording")),
+                     keel::platform::File::Readers::kAnyone);
   });
 }

@@ -83,7 +83,7 @@ Outcome Journal::load() const {
 }
 
 void Journal::store(const Outcome& outcome) const {
-  replace_file(stem_ + ".verdict", encode(outcome), platform::File::Readers::kOwner);
+  write_atomically(stem_ + ".verdict", encode(outcome), platform::File::Readers::kOwner);
   sync();
 }
 
@@ -96,8 +96,8 @@ uint64_t Journal::slower_launches() const {
 }
 
 void Journal::count_slower_launch() const try {
-  replace_file(stem_ + ".slower", concat(kSlowerHeader, "\n", slower_launches() + 1, "\n"),
-               platform::File::Readers::kOwner);
+  write_atomically(stem_ + ".slower", concat(kSlowerHeader, "\n", slower_launches() + 1, "\n"),
+                   platform::File::Readers::kOwner);
 } catch (const Error&) {
   trace_instant("fallback", "unwritable journal");
 }

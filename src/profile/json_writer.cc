@@ -1,33 +1,11 @@
 #include "src/profile/json_writer.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
+#include "base/utf8.h"
+
 namespace keel::core {
-namespace {
-
-// Removes the first character, or the first byte if that begins none.
-char32_t take_character(std::string_view& text) {
-  constexpr char32_t kReplacement = 0xfffd;
-  constexpr char32_t kLeastOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<uint8_t>(text[0]);
-  const size_t length = std::countl_one(lead);
-  text.remove_prefix(1);
-  if (length == 0) return lead;
-  if (length == 1 || length > 4 || length - 1 > text.size()) return kReplacement;
-  char32_t code = lead & (0x7f >> length);
-  for (const char byte : text.substr(0, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return kReplacement;
-    code = code << 6 | (byte & 0x3f);
-  }
-  const bool is_surrogate = code >= 0xd800 && code < 0xe000;
-  if (code < kLeastOfLength[length] || code > 0x10ffff || is_surrogate) return kReplacement;
-  text.remove_prefix(length - 1);
-  return code;
-}
-
-}  // namespace
 
 JsonWriter& JsonWriter::key(std::string_view name) {
   text(name);
@@ -37,9 +15,11 @@ JsonWriter& JsonWriter::key(std::string_view name) {
 }
 
 void JsonWriter::text(std::string_view value) {
+  constexpr Utf8Character kReplacement{0xfffd, 1};
   literal("\"");
   while (!value.empty()) {
-    const char32_t code = take_character(value);
+    const auto [code, bytes] = first_character(value).value_or(kReplacement);
+    value.remove_prefix(bytes);
     if (code >= 0x10000) {
       escape(0xd800 + ((code - 0x10000) >> 10));
       escape(0xdc00 + (code & 0x3ff));

@@ -12,7 +12,7 @@ function(keel_tool_component name)
   target_compile_options(keel_tools_${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 endfunction()
 
-# Tests and benchmarks use these three, which need only {fmt}, in every build.
+# Tests and benchmarks use these three, which need only {fmt} and utf8proc, in every build.
 add_subdirectory(common)
 add_subdirectory(io)
 add_subdirectory(report/peak)

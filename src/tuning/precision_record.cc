@@ -118,7 +118,7 @@ void write_precision_record(const std::string& path, const ModelDescription& mod
     }
     text += '\n';
   }
-  replace_file(path, concat(text, kEnd, "\n"), platform::File::Readers::kAnyone);
+  write_atomically(path, concat(text, kEnd, "\n"), platform::File::Readers::kAnyone);
 }
 
 float round_for_record(float number) {

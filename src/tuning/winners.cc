@@ -42,7 +42,7 @@ void write_winners(const std::string& folder, RecordScope scope, const Parameter
     if (parameters != Parameters())
       text += concat(ours, "\t", shape, "\t", parameters.text(), "\n");
   }
-  replace_file(path, text, platform::File::Readers::kAnyone);
+  write_atomically(path, text, platform::File::Readers::kAnyone);
 }
 
 }  // namespace keel::core

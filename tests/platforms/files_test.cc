@@ -32,6 +32,20 @@ class Files : public testing::Test {
       make_temporary_folder("keel-\xC3\xA8\xE6\xA8\xA1\xF0\x9F\x91\xA3-").value_or("");
 };
 
+TEST_F(Files, ReplacingKeepsThePermissionsAndLeavesNoDraft) {
+  namespace fs = std::filesystem;
+  const fs::path file = path_from_utf8(path("record"));
+  ASSERT_FALSE(replace_file(path("record"), "first", File::Readers::kAnyone));
+  fs::permissions(file, fs::perms::owner_read | fs::perms::owner_write);
+  const fs::perms chosen = fs::status(file).permissions();
+  ASSERT_FALSE(replace_file(path("record"), "new", File::Readers::kAnyone));
+  EXPECT_EQ(fs::file_size(file), 3U);
+  EXPECT_EQ(fs::status(file).permissions(), chosen);
+  fs::create_directory(path_from_utf8(path("folder")));
+  EXPECT_TRUE(replace_file(path("folder"), "new", File::Readers::kAnyone));
+  EXPECT_EQ(list_folder(folder).value_or(std::vector<std::string>()).size(), 2U);
+}
+
 TEST_F(Files, AMappingShowsItsPartAndIsFollowedByAReadablePage) {
   constexpr size_t kBytes = size_t{192} << 10;
   std::vector<uint32_t> words(kBytes / sizeof(uint32_t));

@@ -1,7 +1,8 @@
 #include "src/tools/common/text.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
-#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -17,18 +18,11 @@ struct Character {
 };
 
 Character first_character(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  const size_t length = std::countl_one(lead);
-  if (length == 0) return {lead, 1};
-  if (length == 1 || length > 4 || length > text.size()) return {};
-  char32_t code = lead & (0x7f >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if (!is_continuation(text[i])) return {};
-    code = code << 6 | (text[i] & 0x3f);
-  }
-  constexpr char32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
-  if (code < kLeast[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000)) return {};
-  return {code, length};
+  utf8proc_int32_t code = 0;
+  const utf8proc_ssize_t length = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  return length > 0 ? Character{static_cast<char32_t>(code), static_cast<size_t>(length)}
+                    : Character{};
 }
 
 // Line separators and changes of writing direction count too.
@@ -81,6 +75,13 @@ bool is_utf8(std::string_view text) {
     text.remove_prefix(length);
   }
   return true;
+}
+
+std::string to_utf8(char32_t code) {
+  const auto number = static_cast<utf8proc_int32_t>(code);
+  utf8proc_uint8_t bytes[4];
+  return {bytes,
+          bytes + utf8proc_encode_char(utf8proc_codepoint_valid(number) ? number : 0xfffd, bytes)};
 }
 
 size_t character_count(std::string_view utf8) {

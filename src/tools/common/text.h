@@ -16,6 +16,8 @@ std::string printable(std::string_view text);
 // The same, but line breaks stay.
 std::string printable_lines(std::string_view text);
 bool is_utf8(std::string_view text);
+// A number that is no character becomes U+FFFD.
+std::string to_utf8(char32_t code);
 size_t character_count(std::string_view utf8);
 // At most `width` characters of the text, with "..." for its middle.
 std::string shortened(std::string_view utf8, size_t width);

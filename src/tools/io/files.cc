@@ -6,19 +6,18 @@
 #include <filesystem>
 
 #include "base/platform/file.h"
-#include "base/platform/process.h"
 #include "src/tools/common/failure.h"
 #include "src/tools/common/text.h"
 
 namespace keel::tools {
 
-FileStream::FileStream(const std::string& path, const char* mode, std::string name)
-    : name_(std::move(name)), file_(std::fopen(path.c_str(), mode)) {
+FileStream::FileStream(const std::string& path, const char* mode)
+    : path_(path), file_(std::fopen(path.c_str(), mode)) {
   if (!file_) fail(mode[0] == 'r' ? "read" : "write");
 }
 
 void FileStream::fail(std::string_view action) const {
-  throw Error(KEEL_IO_ERROR, fmt::format("cannot {} {}: {}", action, name_, std::strerror(errno)));
+  throw Error(KEEL_IO_ERROR, fmt::format("cannot {} {}: {}", action, path_, std::strerror(errno)));
 }
 
 void FileStream::read(std::string& bytes, size_t most) {
@@ -57,17 +56,8 @@ void write_file(const std::string& path, std::string_view bytes) {
   const std::filesystem::file_status old = std::filesystem::symlink_status(path, ignored);
   if (exists(old) && !std::filesystem::is_regular_file(old))
     return FileStream(path, "wb").write(bytes);
-  const std::string draft = fmt::format("{}.{}.part", path, platform::process_id());
-  try {
-    FileStream(draft, "wb", path).write(bytes);
-    if (exists(old)) std::filesystem::permissions(draft, old.permissions(), ignored);
-    if (platform::rename_file(draft, path)) return;
-    throw Error(KEEL_IO_ERROR,
-                fmt::format("cannot write {}: {}", path, platform::last_error().message()));
-  } catch (const Error&) {
-    std::remove(draft.c_str());
-    throw;
-  }
+  if (const auto error = platform::replace_file(path, bytes, platform::File::Readers::kAnyone))
+    throw Error(KEEL_IO_ERROR, fmt::format("cannot write {}: {}", path, error.message()));
 }
 
 void truncate_file(const std::string& path, uint64_t size) {

@@ -13,9 +13,7 @@ namespace keel::tools {
 class FileStream {
  public:
   // `mode` is that of fopen.
-  FileStream(const std::string& path, const char* mode) : FileStream(path, mode, path) {}
-  // Errors call it by `name`.
-  FileStream(const std::string& path, const char* mode, std::string name);
+  FileStream(const std::string& path, const char* mode);
 
   // Appends up to `most` bytes.
   void read(std::string& bytes, size_t most = SIZE_MAX);
@@ -31,7 +29,7 @@ class FileStream {
 
   [[noreturn]] void fail(std::string_view action) const;
 
-  std::string name_;
+  std::string path_;
   std::unique_ptr<std::FILE, Close> file_;
 };
 

@@ -128,12 +128,9 @@ std::string to_row_major(const NpyHeader& header, std::string_view data) {
 std::string utf32_to_utf8(std::string_view units) {
   std::string text;
   for (size_t i = 0; i < units.size(); i += 4) {
-    uint32_t code = 0;
+    char32_t code = 0;
     std::memcpy(&code, &units[i], 4);
-    const int extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    constexpr uint8_t kLead[] = {0, 0xc0, 0xe0, 0xf0};
-    text += static_cast<char>(kLead[extra] | code >> (6 * extra));
-    for (int k = extra; k-- > 0;) text += static_cast<char>(0x80 | (code >> (6 * k) & 0x3f));
+    text += to_utf8(code);
   }
   return text;
 }
