@@ -59,14 +59,15 @@ def test_sixteen_bits_keep_their_precision(echo, tmp_path):
     np.testing.assert_allclose(result.squeeze(), deep / 65535, atol=1e-7)
 
 
+@pytest.mark.parametrize("name", ["x.jpg", "x.png"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_exif_rotation(echo, tmp_path, orientation):
+def test_exif_rotation(echo, tmp_path, orientation, name):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    PICTURE.save(tmp_path / "x.jpg", exif=exif)
-    with Image.open(tmp_path / "x.jpg") as picture:
+    PICTURE.save(tmp_path / name, exif=exif)
+    with Image.open(tmp_path / name) as picture:
         upright = np.asarray(ImageOps.exif_transpose(picture))
-    assert_within_a_step(echo(tmp_path / "x.jpg", upright.shape, dtype="uint8")[0], upright)
+    assert_within_a_step(echo(tmp_path / name, upright.shape, dtype="uint8")[0], upright)
 
 
 @pytest.mark.parametrize("size", [(16, 20), (90, 40)])

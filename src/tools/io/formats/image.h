@@ -29,8 +29,10 @@ bool is_bmp(std::string_view bytes);
 inline bool is_image(std::string_view bytes) {
   return is_jpeg(bytes) || is_png(bytes) || is_bmp(bytes);
 }
+// The content of the first chunk of this type. Empty if there is none, or the bytes are no PNG.
+std::string_view find_png_chunk(std::string_view bytes, std::string_view type);
 
-// Turns a JPEG upright as its EXIF data says, and converts any picture to 1, 3 or 4 channels.
+// Turns a picture upright as its EXIF data says, and converts it to 1, 3 or 4 channels.
 Image decode_image(std::string_view bytes, int channels);
 
 // One channel with the numbers that a PNG or a grey BMP stores: for a palette, its positions.

@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <utility>
-
 #include "src/tools/common/failure.h"
 #include "src/tools/io/formats/image.h"
 
@@ -8,41 +5,24 @@ namespace keel::tools {
 namespace {
 
 // Places in a PNG, whose first chunk is its header.
-constexpr size_t kFirstChunk = 8;
 constexpr size_t kBitDepth = 24;
 constexpr size_t kColourType = 25;
 constexpr char kGrey = 0;
 
-// Where a PNG has the red, green and blue of each colour. The size is zero without a palette.
-std::pair<size_t, size_t> find_palette(std::string_view png) {
-  constexpr size_t kChunkHeader = 8;  // The length and the type.
-  constexpr size_t kChecksum = 4;
-  for (size_t at = kFirstChunk; at + kChunkHeader <= png.size();) {
-    size_t length = 0;
-    for (size_t i = 0; i < 4; ++i) length = length << 8 | static_cast<uint8_t>(png[at + i]);
-    const bool is_palette = png.substr(at + 4, 4) == "PLTE";
-    at += kChunkHeader;
-    length = std::min(length, png.size() - at);
-    if (is_palette) return {at, length};
-    at += length + kChecksum;
-  }
-  return {};
-}
-
 // The decoder gives only colours, and reads no checksum. With this palette, a pixel's grey is its
 // position.
 void replace_palette_by_greys(std::string& png) {
-  const auto [begin, size] = find_palette(png);
-  for (size_t i = 0; i < size; ++i) png[begin + i] = static_cast<char>(i / 3);
+  const std::string_view palette = find_png_chunk(png, "PLTE");
+  for (size_t i = 0; i < palette.size(); ++i)
+    png[palette.data() - png.data() + i] = static_cast<char>(i / 3);
 }
 
 }  // namespace
 
 bool has_ambiguous_palette(std::string_view bytes) {
-  const auto [begin, size] = is_png(bytes) ? find_palette(bytes) : std::pair<size_t, size_t>();
-  const std::string_view palette = bytes.substr(begin, size);
+  const std::string_view palette = find_png_chunk(bytes, "PLTE");
   bool differs = false;
-  for (size_t i = 0; i + 2 < size; i += 3) {
+  for (size_t i = 0; i + 2 < palette.size(); i += 3) {
     if (palette[i] != palette[i + 1] || palette[i] != palette[i + 2]) return false;
     const auto grey = static_cast<uint8_t>(palette[i]);
     differs = differs || (grey != i / 3 && grey != 0);  // Black pads a palette.

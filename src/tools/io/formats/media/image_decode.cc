@@ -115,7 +115,11 @@ Image decode_image(std::string_view bytes, int channels) {
   if (is_jpeg(bytes))
     return turn_upright(from_jpeg(decode_jpeg(bytes), channels), exif_orientation(bytes));
   if (is_bmp(bytes)) expect_whole_bmp(bytes);
-  return decode_with_stb(bytes, channels);
+  Image image = decode_with_stb(bytes, channels);
+  const std::string_view exif = find_png_chunk(bytes, "eXIf");
+  if (exif.empty()) return image;
+  // libexif needs the label that a JPEG has before the same data.
+  return turn_upright(std::move(image), exif_orientation(std::string("Exif\0\0", 6).append(exif)));
 }
 
 }  // namespace keel::tools
