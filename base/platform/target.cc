@@ -21,10 +21,10 @@ Features detect_features() {
       {Feature::kAvx2, cpuinfo_has_x86_avx2() && cpuinfo_has_x86_fma3() && cpuinfo_has_x86_f16c()},
       {Feature::kAvxVnni, cpuinfo_has_x86_avxvnni()},
       {Feature::kAvx512, has_avx512},
-      {Feature::kAvx512Dot, has_avx512 && cpuinfo_has_x86_avx512vnni()},
-      {Feature::kAvx512Vnni, has_avx512 && cpuinfo_has_x86_avx512vnni() &&
-                                 cpuinfo_has_x86_avx512vbmi() && cpuinfo_has_x86_avx512vbmi2() &&
-                                 cpuinfo_has_x86_gfni()},
+      {Feature::kAvx512Vnni, has_avx512 && cpuinfo_has_x86_avx512vnni()},
+      {Feature::kAvx512Icl, has_avx512 && cpuinfo_has_x86_avx512vnni() &&
+                                cpuinfo_has_x86_avx512vbmi() && cpuinfo_has_x86_avx512vbmi2() &&
+                                cpuinfo_has_x86_gfni()},
       {Feature::kAvx512Bf16, has_avx512 && cpuinfo_has_x86_avx512bf16()},
       {Feature::kNeon, cpuinfo_has_arm_neon()},
       {Feature::kNeonDot, cpuinfo_has_arm_neon_dot()},
@@ -45,6 +45,8 @@ Target detect_target() {
   if (!cpuinfo_initialize()) return {};
   Target target = target_of(host_cores());
   target.features = detect_features();
+  const cpuinfo_core* core = cpuinfo_get_core(0);
+  target.prefers_many_streams = core != nullptr && core->vendor == cpuinfo_vendor_intel;
   return target;
 }
 

@@ -13,8 +13,8 @@ enum class Feature : uint8_t {
   kAvx2,        // With FMA and F16C.
   kAvxVnni,     // Dot products of bytes in 256-bit vectors.
   kAvx512,      // F, CD, BW, DQ and VL, as from Skylake on.
-  kAvx512Dot,   // The dot products of VNNI, with or without the rest, as from Cascade Lake on.
-  kAvx512Vnni,  // VNNI with VBMI, VBMI2 and GFNI, as from Ice Lake and Zen 4 on.
+  kAvx512Vnni,  // The dot products of VNNI, with or without the rest, as from Cascade Lake on.
+  kAvx512Icl,   // VNNI with VBMI, VBMI2 and GFNI, as from Ice Lake and Zen 4 on.
   kAvx512Bf16,
   kNeon,
   kNeonDot,
@@ -54,6 +54,8 @@ struct Target {
   size_t little_cores = 0;
   // Even the fastest cores issue instructions in order, as a Cortex-A53, A55 or A510 does.
   bool is_in_order = false;
+  // A core gets more from memory by reading in eight places at once, as Intel's do. AMD's get less.
+  bool prefers_many_streams = false;
 
   bool has(Feature feature) const { return features.has(feature); }
 };

@@ -97,6 +97,15 @@ constexpr Pass kPipeline[] = {
 };
 // clang-format on
 
+bool joins_quantized_region(const NodeView& node, const PlacementPolicy& policy,
+                            const Optimizations& optimizations) {
+  if (policy.is_won_by_xnnpack(node) && xnnpack_objection(node) == nullptr) return false;
+  // The interpreter would take a pass over its tile for each of a dozen instructions.
+  return optimizations.enabled("quantized-regions") &&
+         policy.decide(OperatorKind::kQuantizedRegion).prefers_keel &&
+         generates_code(optimizations);
+}
+
 }  // namespace
 
 void optimize(Graph& graph, const Target& target, const Optimizations& optimizations,
@@ -110,14 +119,8 @@ void optimize(Graph& graph, const Target& target, const Optimizations& optimizat
         !is_preferred && pass.asked == Asked::kForEachRegion ? find_regions_around_refusals(graph)
                                                              : std::vector<bool>();
     const auto prefers_keel = [&](const NodeView& node) -> bool {
-      if (pass.fuses == OperatorKind::kElementwise && is_quantized_arithmetic(node)) {
-        const bool suits_xnnpack = node.op() == Op::ADD && !policy.decide(node).prefers_keel &&
-                                   xnnpack_objection(node) == nullptr;
-        // The interpreter would take a pass over its tile for each of a dozen instructions.
-        return optimizations.enabled("quantized-regions") && !suits_xnnpack &&
-               policy.decide(OperatorKind::kQuantizedRegion).prefers_keel &&
-               generates_code(optimizations);
-      }
+      if (pass.fuses == OperatorKind::kElementwise && is_quantized_arithmetic(node))
+        return joins_quantized_region(node, policy, optimizations);
       if (pass.fuses == OperatorKind::kElementwise &&
           xnnpack_beats_interpreter(node, target, optimizations)) {
         return xnnpack_objection(node) != nullptr;

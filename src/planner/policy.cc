@@ -39,7 +39,7 @@ constexpr Evidence kEvidence[] = {
     {TargetClass::kAvx2, kEveryKind, "Keel's kernel measured faster with AVX2, on Zen 3"},
     {TargetClass::kAvxVnni, kEveryKind & ~set_of({kIntegerGemm}),
      "Keel's kernel measured faster with AVX2, on Zen 3"},
-    {TargetClass::kAvx512Vnni, kEveryKind,
+    {TargetClass::kAvx512Icl, kEveryKind,
      "whole models measured faster on Keel's kernels with AVX-512, on Ice Lake, Zen 4 and Zen 5"},
     {TargetClass::kNeonDot, kArmKinds, "Keel's kernel is faster by modelled Cortex-A76 cycles"},
     {TargetClass::kNeonI8mm, kArmKinds, "Keel's kernel is faster by modelled Neoverse N2 cycles"},
@@ -47,7 +47,7 @@ constexpr Evidence kEvidence[] = {
 };
 
 TargetClass class_of(const Target& target) {
-  if (target.has(Feature::kAvx512Vnni)) return TargetClass::kAvx512Vnni;
+  if (target.has(Feature::kAvx512Icl)) return TargetClass::kAvx512Icl;
   if (target.has(Feature::kAvx512)) return TargetClass::kAvx512;
   if (target.has(Feature::kAvxVnni)) return TargetClass::kAvxVnni;
   if (target.has(Feature::kAvx2)) return TargetClass::kAvx2;
@@ -62,7 +62,7 @@ TargetClass class_of(const Target& target) {
 
 bool has_avx2_kernels(TargetClass target_class) {
   return target_class == TargetClass::kAvx2 || target_class == TargetClass::kAvxVnni ||
-         target_class == TargetClass::kAvx512Vnni;
+         target_class == TargetClass::kAvx512Icl;
 }
 
 // The length of the rows that a softmax normalizes or a reduction sums, if they are many.
@@ -206,10 +206,10 @@ bool adds_one_byte_to_each_row(const NodeView& node) {
 // Why XNNPACK keeps this node though Keel is preferred for its kind, or null if it does not.
 const char* find_exception(TargetClass target_class, OperatorKind kind, const NodeView& node) {
   const std::optional<Layer> layer = kind == kFloatLayer ? as_layer(node) : std::nullopt;
-  if (target_class == TargetClass::kAvx512Vnni && is_narrow_byte_convolution(node)) {
+  if (target_class == TargetClass::kAvx512Icl && is_narrow_byte_convolution(node)) {
     return "XNNPACK measured faster on such shapes with AVX-512, on Zen 5";
   }
-  if (target_class == TargetClass::kAvx512Vnni &&
+  if (target_class == TargetClass::kAvx512Icl &&
       (is_narrow_byte_layer(node) || adds_one_byte_to_each_row(node))) {
     return "XNNPACK measured faster on such shapes with AVX-512, on Ice Lake";
   }
@@ -252,6 +252,10 @@ Preference PlacementPolicy::decide(const NodeView& node) const {
   if (!preference.prefers_keel || asked_ != KEEL_KERNELS_AUTO) return preference;
   const char* exception = find_exception(target_class_, *kind, node);
   return exception != nullptr ? Preference{false, exception} : preference;
+}
+
+bool PlacementPolicy::is_won_by_xnnpack(const NodeView& node) const {
+  return kind_of(node).has_value() && !decide(node).prefers_keel;
 }
 
 }  // namespace keel::core

@@ -28,16 +28,16 @@ enum class OperatorKind : uint8_t {
 
 // Targets on which the two compare alike, because each side runs the same instructions on all.
 enum class TargetClass : uint8_t {
-  kSse,         // x86-64 without AVX.
-  kAvx,         // Sandy Bridge and Ivy Bridge. Only XNNPACK uses their wide vectors.
-  kAvx2,        // Haswell to Comet Lake, and Zen to Zen 3.
-  kAvxVnni,     // Alder Lake on. Keel's dot products have not been timed on it.
-  kAvx512,      // Skylake and Cascade Lake servers. Keel has wide vectors only in integer GEMMs.
-  kAvx512Vnni,  // Ice Lake and Zen 4 on.
-  kNeon,        // Armv8.0, and CPUs with in-order cores alone. Neither can be modelled.
-  kNeonDot,     // Cortex-A75 to A78 and X1, and Apple's up to A14 and M1.
-  kNeonI8mm,    // Cortex-A710 and X2 on, and Apple's from A15 and M2 on.
-  kSme,         // Arm's C1, and Apple's from A18 and M4 on.
+  kSse,        // x86-64 without AVX.
+  kAvx,        // Sandy Bridge and Ivy Bridge. Only XNNPACK uses their wide vectors.
+  kAvx2,       // Haswell to Comet Lake, and Zen to Zen 3.
+  kAvxVnni,    // Alder Lake on. Keel's dot products have not been timed on it.
+  kAvx512,     // Skylake and Cascade Lake servers. Keel has wide vectors only in integer GEMMs.
+  kAvx512Icl,  // Ice Lake and Zen 4 on.
+  kNeon,       // Armv8.0, and CPUs with in-order cores alone. Neither can be modelled.
+  kNeonDot,    // Cortex-A75 to A78 and X1, and Apple's up to A14 and M1.
+  kNeonI8mm,   // Cortex-A710 and X2 on, and Apple's from A15 and M2 on.
+  kSme,        // Arm's C1, and Apple's from A18 and M4 on.
   kUnknown,
 };
 
@@ -54,6 +54,8 @@ class PlacementPolicy {
   // For a fusion pass, which has no node yet.
   Preference decide(OperatorKind kind) const;
   Preference decide(const NodeView& node) const;
+  // Whether Keel has a kernel for this node alone, and XNNPACK's is preferred to it.
+  bool is_won_by_xnnpack(const NodeView& node) const;
 
  private:
   TargetClass target_class_;

@@ -22,7 +22,7 @@ constexpr std::pair<Feature, const char*> kFeatureNames[] = {{Feature::kSse2, "s
                                                              {Feature::kAvx2, "avx2"},
                                                              {Feature::kAvxVnni, "avx-vnni"},
                                                              {Feature::kAvx512, "avx512"},
-                                                             {Feature::kAvx512Dot, "avx512-vnni"},
+                                                             {Feature::kAvx512Vnni, "avx512-vnni"},
                                                              {Feature::kAvx512Bf16, "avx512-bf16"},
                                                              {Feature::kNeon, "neon"},
                                                              {Feature::kNeonDot, "dotprod"},

@@ -29,7 +29,7 @@ bool applies(const Layer& layer) {
 }
 
 int64_t gemm_lanes(const Target& target) {
-  return target.has(Feature::kAvx512Vnni) ? 16 : target.has(Feature::kAvx2) ? 8 : 4;
+  return target.has(Feature::kAvx512Icl) ? 16 : target.has(Feature::kAvx2) ? 8 : 4;
 }
 
 // The columns that the GEMM has lanes for. On x86 it has microkernels for a half or a quarter.

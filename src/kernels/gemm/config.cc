@@ -7,21 +7,23 @@
 namespace keel::core::gemm {
 namespace {
 
-int64_t estimate_work(const RhsFormat& b, int64_t m) {
+int64_t estimate_work(const Microkernel& microkernel, const RhsFormat& b, int64_t m) {
   const int64_t columns = b.groups * b.n;
   if (b.type == GemmType::kFloat32 || b.type == GemmType::kBfloat16) {
     // With few rows, the time goes into reading B.
     return 2 * std::max<int64_t>(m, 4) * b.k * columns;
   }
   if (b.type == GemmType::kFloat16) return std::max<int64_t>(m, 4) * b.k * columns;
-  if (b.type == GemmType::kDynamicInt16 || b.type == GemmType::kDynamicInt4) {
+  if (b.type == GemmType::kDynamicInt16 || b.type == GemmType::kDynamicLowBit) {
     return m * b.k * columns;
   }
   // Two multiply-adds of bytes take the time of one operation. A lone row takes as long as a few, a
   // lone column as long as a vector, and the epilogue as long as a few steps of K. Floats are four
   // times the bytes to move between cores, so it takes more work to make up for that.
+  // VNNI does twice as many again, unless it waits for the weights of a few rows.
+  const bool is_doubled = m > 3 && microkernel.needs.has(Feature::kAvx512Vnni);
   return std::max<int64_t>(m, 2) * (b.k + 8) * b.groups * round_up(b.n, 8) /
-         (b.type == GemmType::kDynamicInt8 && m > 3 ? 4 : 2);
+         (b.type == GemmType::kDynamicInt8 && m > 3 ? 4 : 2) / (is_doubled ? 2 : 1);
 }
 
 Blocking choose_blocking(const Target& target, const Parameters& parameters) {
@@ -29,6 +31,7 @@ Blocking choose_blocking(const Target& target, const Parameters& parameters) {
   const int64_t kc = parameters.get(Parameter::kDepth);
   return {.tile_vectors = parameters.get(Parameter::kTile),
           .l1_bytes = target.l1_bytes,
+          .prefers_many_streams = target.prefers_many_streams,
           // Two blocks of B, one in use and one on its way, take half of L2.
           .rhs_block_bytes = kibibytes != 0 ? kibibytes * 1024 : target.l2_bytes / 4,
           // Six rows of floats this long, a tile's, nearly fill L1. No pass may be empty.
@@ -36,7 +39,7 @@ Blocking choose_blocking(const Target& target, const Parameters& parameters) {
 }
 
 // Each thread reads all of the operand that is not divided, so the larger one is divided first.
-Partition partition_in_place(const Config& config, int64_t m, int64_t threads) {
+BlockGrid grid_in_place(const Config& config, int64_t m, int64_t threads) {
   const int64_t n = config.b.n;
   const int64_t nr = config.panel_columns;
   if (config.b.groups > 1 || threads == 1) return {};
@@ -58,7 +61,7 @@ Partition partition_in_place(const Config& config, int64_t m, int64_t threads) {
 
 // A block of rows is packed once and then meets every panel. It should stay in L1 if B stays in L2,
 // and in L2 if B must come from afar for each block.
-Partition partition_packed(const Config& config, int64_t m, int64_t threads, const Target& target) {
+BlockGrid grid_packed(const Config& config, int64_t m, int64_t threads, const Target& target) {
   // With so many rows for each thread, reading all of B costs it little.
   constexpr int64_t kRowsThatHideB = 48;
   constexpr int64_t kSmallestPiece = 500'000;  // In the operations that ThreadPool counts.
@@ -73,19 +76,20 @@ Partition partition_packed(const Config& config, int64_t m, int64_t threads, con
                                 : std::clamp<int64_t>(l2_share / config.lhs_row_bytes, 16, 160);
   // Threads that share the rows each read all of B, and those that share the columns each pack all
   // the rows.
-  const int64_t panels = ceil_div(n, config.panel_columns);
+  const int64_t tile_columns = tile_shape(config, m).columns;
+  const int64_t tiles = ceil_div(n, tile_columns);
   const bool shares_columns =
       m < 16 * threads || (!is_small && 2 * m <= n && m < kRowsThatHideB * threads);
-  int64_t across = shares_columns ? std::min(threads, panels) : 1;
+  int64_t across = shares_columns ? std::min(threads, tiles) : 1;
   const int64_t down =
       std::min(round_up(ceil_div(m, most_rows), ceil_div(threads, across)), ceil_div(m, mr));
   // Finer blocks let a faster thread take work from a slower one.
   const int64_t pieces =
       std::min(config.work / kSmallestPiece, threads * kMostPiecesPerThread) / (down * across);
-  if (threads > 1 && pieces > 1 && panels >= 2 * across) {
-    across *= std::min(pieces, panels / across);
+  if (threads > 1 && pieces > 1 && tiles >= 2 * across) {
+    across *= std::min(pieces, tiles / across);
   }
-  return {down, mr, across, config.panel_columns};
+  return {down, mr, across, tile_columns};
 }
 
 const Microkernel& best_microkernel(const Target& target, const RhsFormat& format, int64_t m) {
@@ -122,7 +126,7 @@ Config::Config(const Microkernel& chosen, const RhsFormat& format, int64_t m, co
       padded_k(round_up(format.k, chosen.kr)),
       packs_b(!format.in_place && chosen.rhs.panel_bytes != nullptr),
       panel_columns(chosen.nr),
-      work(estimate_work(format, m)),
+      work(estimate_work(chosen, format, m)),
       blocking(choose_blocking(target, parameters)) {
   if (b.type == GemmType::kFloat16) blocking.kc = std::min(blocking.kc, kLongestFloat16Sum);
   if (packs_b) {
@@ -139,15 +143,15 @@ Config::Config(const Microkernel& chosen, const RhsFormat& format, int64_t m, co
   }
   const int64_t workers = threads.is_worth_threads(static_cast<double>(work)) ? threads.size() : 1;
   if (!packs_a(*this)) {
-    partition = partition_in_place(*this, m, workers);
+    grid = grid_in_place(*this, m, workers);
     return;
   }
   k_bytes = 0;
   lhs_row_bytes = chosen.lhs.row_bytes(*this);
   if (chosen.lhs.note_bytes != nullptr) lhs_note_bytes = chosen.lhs.note_bytes(*this);
   m = std::max<int64_t>(m, 1);
-  partition = partition_packed(*this, m, workers, target);
-  blocking.mc = ceil_div(ceil_div(m, chosen.mr), partition.row_blocks) * chosen.mr;
+  grid = grid_packed(*this, m, workers, target);
+  blocking.mc = ceil_div(ceil_div(m, chosen.mr), grid.row_blocks) * chosen.mr;
   scratch_bytes = LhsScratch(*this).end;
 }
 

@@ -147,7 +147,7 @@ ElementBytes element_bytes_of(GemmType type) {
     case GemmType::kFloat16:
     case GemmType::kInt16: return {2, 2};
     case GemmType::kDynamicInt8:
-    case GemmType::kDynamicInt4: return {1, 4};
+    case GemmType::kDynamicLowBit: return {1, 4};
     case GemmType::kDynamicInt16: return {2, 4};
     default: return {4, 4};
   }
@@ -223,7 +223,7 @@ void multiply(const Gemm& gemm) {
 
 void multiply(const Gemm& gemm, ThreadPool& threads) {
   const Config& config = gemm.config;
-  const Partition& grid = config.partition;
+  const BlockGrid& grid = config.grid;
   const int64_t groups = config.b.groups;
   const int64_t blocks = grid.row_blocks * groups * grid.column_blocks;
   if (blocks == 1 || !threads.is_worth_threads(static_cast<double>(config.work)))

@@ -46,13 +46,13 @@ int64_t pieces_per_thread(double work, size_t threads);
 // The types of A, B and C. Integer sums are exact.
 enum class GemmType : uint8_t {
   kFloat32,
-  kBfloat16,      // Floats too, but A and B are rounded to bfloat16 for the multiplications.
-  kFloat16,       // A, C and the sums are float16. B is float32, and is rounded as it is packed.
-  kInt8,          // A and C are int8 or uint8. B is either, or fewer bits that are widened.
-  kInt16,         // A and C are symmetric int16, with the B of kInt8.
-  kDynamicInt8,   // A is uint8 with an encoding for each image, B as in kInt8, and C float32.
-  kDynamicInt16,  // A is a plain matrix of int16 with a scale for each row, and C float32.
-  kDynamicInt4,   // Like kDynamicInt8, but B stays at 4 or 2 bits, with a scale for each block.
+  kBfloat16,       // Floats too, but A and B are rounded to bfloat16 for the multiplications.
+  kFloat16,        // A, C and the sums are float16. B is float32, and is rounded as it is packed.
+  kInt8,           // A and C are int8 or uint8. B is either, or fewer bits that are widened.
+  kInt16,          // A and C are symmetric int16, with the B of kInt8.
+  kDynamicInt8,    // A is uint8 with an encoding for each image, B as in kInt8, and C float32.
+  kDynamicInt16,   // A is a plain matrix of int16 with a scale for each row, and C float32.
+  kDynamicLowBit,  // Like kDynamicInt8, but B stays at 4 or 2 bits, with a scale for each block.
 };
 
 // So many elements of a row share each of Lhs::block_scales.
@@ -76,10 +76,10 @@ struct RhsFormat {
   GemmType type = GemmType::kFloat32;
   DType element = DType::kFloat32;
   quantized::Encoding encoding;  // Of integer elements. Its scale is unused.
-  // For kDynamicInt4: so many weights of a column share a scale, and all scales fit a float16.
+  // For kDynamicLowBit: so many weights of a column share a scale, and all scales fit a float16.
   int64_t block_size = 0;
   bool has_half_scales = false;
-  // Also for kDynamicInt4: each block has a zero point, and A has Lhs::block_scales.
+  // Also for kDynamicLowBit: each block has a zero point, and A has Lhs::block_scales.
   bool has_zero_points = false;
   bool has_lhs_blocks = false;
   // Other GEMMs pack it. So even few rows read that copy, and the file's pages can go.
@@ -96,6 +96,7 @@ GemmType float_type_for(const KernelRequest& request, RhsFormat weights);
 struct Blocking {
   int64_t tile_vectors;  // The width of a tile if tuning has set one, or else 0.
   int64_t l1_bytes;
+  bool prefers_many_streams;
   // Where A is read in place: B passes through L2 in blocks, and K is cut into passes of kc.
   int64_t rhs_block_bytes;
   int64_t kc;
@@ -103,7 +104,7 @@ struct Blocking {
 };
 
 // The grid of blocks that threads share out, for each group.
-struct Partition {
+struct BlockGrid {
   int64_t row_blocks = 1;
   int64_t row_unit = 1;
   int64_t column_blocks = 1;
@@ -133,7 +134,7 @@ struct Config {
   int64_t column_bytes;  // What is read for each column.
   int64_t work;          // In the operations that ThreadPool counts.
   Blocking blocking;
-  Partition partition;
+  BlockGrid grid;
   // A packed A: the bytes of each row, of the notes on it, and of all that one thread needs.
   int64_t lhs_row_bytes = 0;
   int64_t lhs_note_bytes = 0;
@@ -169,7 +170,7 @@ struct IntegerEpilogue {
   // kInt8: sum * scale, rounded into `range`.
   const float* scales;
   quantized::ByteRange range;
-  // kDynamicInt8 and kDynamicInt4: sum * row's scale * scale + bias + addend, clamped.
+  // kDynamicInt8 and kDynamicLowBit: sum * row's scale * scale + bias + addend, clamped.
   const float* biases;
   const float* addend;  // Null, or laid out like C.
   Clamp activation;
@@ -238,7 +239,7 @@ Config constant_config(const KernelRequest& request, RhsFormat format, int64_t m
 // Packs a constant, or finds it in the weight cache. Its matrices lie Config::matrix_bytes apart.
 Weights pack_constant(const KernelRequest& request, const Config& config, const Value& constant);
 
-// What a B of kDynamicInt4 has besides its weights: one in all, or one for each block.
+// What a B of kDynamicLowBit has besides its weights: one in all, or one for each block.
 struct BlockScales {
   Scales scales;
   // If B has any. They count from the middle of the range, which for uint4 is 8.

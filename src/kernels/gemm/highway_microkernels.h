@@ -16,8 +16,8 @@ constexpr Features features_of(int64_t highway_target) {
   switch (highway_target) {
     case HWY_AVX2: return {Feature::kAvx2};
     case HWY_AVX3: return {Feature::kAvx512};
-    case HWY_AVX3_DL: return {Feature::kAvx512Vnni};
-    case HWY_AVX3_ZEN4: return {Feature::kAvx512Vnni, Feature::kAvx512Bf16};
+    case HWY_AVX3_DL: return {Feature::kAvx512Icl};
+    case HWY_AVX3_ZEN4: return {Feature::kAvx512Icl, Feature::kAvx512Bf16};
     case HWY_NEON_BF16: return {Feature::kNeonBf16, Feature::kNeonDot, Feature::kNeonFp16};
     default: return {};
   }

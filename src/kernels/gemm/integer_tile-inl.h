@@ -225,7 +225,7 @@ class IntegerTile {
   HWY_INLINE void start(Sink::Kind kind) {
     constexpr bool kKeepsZeroPoints = Method::kLhsOrigin.has_value();
     constexpr int32_t kOrigin = Method::kLhsOrigin.value_or(0);
-    HWY_UNROLL(16)
+    HWY_UNROLL(24)
     for (int i = 0; i < kSums; ++i) {
       const int64_t row = row_ + i / kVectors;
       sums_[i] = hn::LoadU(kI32, columns_.initial + column_ + i % kVectors * kLanes);
@@ -237,7 +237,7 @@ class IntegerTile {
   }
 
   HWY_INLINE void subtract_row_terms() {
-    HWY_UNROLL(16)
+    HWY_UNROLL(24)
     for (int i = 0; i < kSums; ++i) {
       sums_[i] = hn::Sub(sums_[i], hn::Set(kI32, rows_.terms[row_ + i / kVectors]));
     }
@@ -259,8 +259,9 @@ class IntegerTile {
       const float* below = matrix + (row_ + kRows) * sink.stride + column_;
       HWY_UNROLL(8)
       for (int r = 0; r < kRows; ++r, below += sink.stride) {
-        __builtin_prefetch(below);
-        if (kVectors * kVectorBytes > kCacheLine) __builtin_prefetch(below + kLanes);
+        HWY_UNROLL(4)
+        for (int64_t at = 0; at < kVectors * kVectorBytes; at += kCacheLine)
+          __builtin_prefetch(below + at / sizeof(float));
       }
     };
     prefetch(static_cast<const float*>(sink.data));
@@ -285,15 +286,17 @@ class IntegerTile {
     const int64_t stride = sink.stride;
     const int64_t count = columns_.count - column_;
     uint8_t* out = static_cast<uint8_t*>(sink.data) + row_ * stride + column_;
-    HWY_UNROLL(16)
+    HWY_UNROLL(24)
     for (int i = 0; i < kSums; ++i) {
       sums_[i] =
           scale_sums(sums_[i], hn::LoadU(kF32, columns_.scales + column_ + i % kVectors * kLanes));
     }
-    HWY_UNROLL(4)
-    for (int i = 0; i < kSums; i += 4) {
+    // One vector of bytes holds whole rows.
+    constexpr int kStep = 4 / kVectors * kVectors;
+    HWY_UNROLL(8)
+    for (int i = 0; i < kSums; i += kStep) {
       const Bytes bytes = narrow.in_order(sums_[i], sums_[(i + 1) % kSums], sums_[(i + 2) % kSums],
-                                          sums_[(i + 3) % kSums]);
+                                          sums_[(i + kStep - 1) % kSums]);
       store_rows<4 / kVectors>(bytes, i / kVectors, out, stride, count);
     }
   }
@@ -336,7 +339,7 @@ class IntegerTile {
   HWY_INLINE void store_sums(const Sink& sink) {
     const int64_t stride = sink.stride;
     int32_t* out = static_cast<int32_t*>(sink.data) + row_ * stride + column_;
-    HWY_UNROLL(16)
+    HWY_UNROLL(24)
     for (int i = 0; i < kSums; ++i) {
       hn::StoreU(sums_[i], kI32, out + i / kVectors * stride + i % kVectors * kLanes);
     }

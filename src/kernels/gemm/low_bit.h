@@ -1,5 +1,5 @@
-// What the microkernels of GemmType::kDynamicInt4 share, whose weights keep their four or two bits.
-// Each has its own order for the weights, but all lay out the rest of a panel alike.
+// What the microkernels of GemmType::kDynamicLowBit share, whose weights keep their four or two
+// bits. Each has its own order for the weights, but all lay out the rest of a panel alike.
 #pragma once
 
 #include <cstddef>

@@ -23,7 +23,7 @@ constexpr uint32_t type_set(Types... types) {
 
 // Whether each image of A has an encoding of its own.
 constexpr bool has_image_encodings(GemmType type) {
-  return type == GemmType::kDynamicInt8 || type == GemmType::kDynamicInt4;
+  return type == GemmType::kDynamicInt8 || type == GemmType::kDynamicLowBit;
 }
 
 // Whether each row of A is an image, as in a fully connected layer with an encoding for each row.
@@ -35,7 +35,7 @@ struct PanelSource {
   const void* data;           // All of B.
   int64_t first;              // The index of the panel's first element.
   int64_t columns;            // Up to nr. The rest of the panel is padding.
-  const BlockScales* blocks;  // For kDynamicInt4.
+  const BlockScales* blocks;  // For kDynamicLowBit.
   // With integers: aligned scratch memory for nr columns of padded K bytes, and kTailPadding. So a
   // run can pack them without allocating.
   std::byte* scratch;

@@ -44,8 +44,9 @@ gemm::RhsFormat format_of(const NodeView& node) {
 }
 
 Weights pack_filter(const KernelRequest& node, const gemm::Config& config) {
-  return config.b.type == GemmType::kDynamicInt4 ? pack_low_bit_weights(node, config, node.input(1))
-                                                 : gemm::pack_constant(node, config, node.input(1));
+  return config.b.type == GemmType::kDynamicLowBit
+             ? pack_low_bit_weights(node, config, node.input(1))
+             : gemm::pack_constant(node, config, node.input(1));
 }
 
 }  // namespace
@@ -101,7 +102,7 @@ const char* GemmLayer::name() const {
   switch (config_.b.type) {
     case GemmType::kInt8: return winograd_ ? "int8_winograd" : "int8_gemm";
     case GemmType::kInt16: return "int16_gemm";
-    case GemmType::kDynamicInt4: return low_bit_kernel_name(config_.b, input_.rows());
+    case GemmType::kDynamicLowBit: return low_bit_kernel_name(config_.b, input_.rows());
     default: return winograd_ ? "dynamic_int8_winograd" : "dynamic_int8_gemm";
   }
 }

@@ -55,7 +55,7 @@ std::optional<gemm::RhsFormat> low_bit_format(const Value& weights, float offset
                                .n = weights.shape[0],
                                .stride = weights.shape[1],
                                .transposed = true,
-                               .type = gemm::GemmType::kDynamicInt4,
+                               .type = gemm::GemmType::kDynamicLowBit,
                                .element = weights.type,
                                .block_size = block_size_of(weights),
                                .has_half_scales = weights.quantization->scales.fit_float16(),

@@ -1,4 +1,4 @@
-// Matrices of weights that GEMMs keep at four or two bits: GemmType::kDynamicInt4.
+// Matrices of weights that GEMMs keep at four or two bits: GemmType::kDynamicLowBit.
 #pragma once
 
 #include <optional>

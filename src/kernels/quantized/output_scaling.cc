@@ -65,7 +65,7 @@ void OutputScaling::scale_to_int16(const NodeView& node) {
 void OutputScaling::scale_to_floats(const NodeView& node, GemmType type) {
   biases_.resize(padded_channels(node));
   if (node.has_input(2)) std::copy_n(node.input(2).as<float>(), channels_of(node), biases_.begin());
-  if (type == GemmType::kDynamicInt4) return;  // Its panels hold its scales.
+  if (type == GemmType::kDynamicLowBit) return;  // Its panels hold its scales.
   scales_.resize(padded_channels(node));
   for (int64_t c = 0; c < channels_of(node); ++c) scales_[c] = channel_scale(node.input(1), c);
 }

@@ -86,7 +86,7 @@ class PackedTable {
   }
 
  private:
-  bool is_low_bit() const { return config_.b.type == GemmType::kDynamicInt4; }
+  bool is_low_bit() const { return config_.b.type == GemmType::kDynamicLowBit; }
 
   gemm::Config config_;
   Weights packed_;

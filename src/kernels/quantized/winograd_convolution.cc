@@ -88,16 +88,16 @@ bool WinogradConvolution::is_preferred(const KernelRequest& node) {
   if (choice != WinogradChoice::kDefault) return choice == WinogradChoice::k4x4;
   // Where only the GEMM uses the CPU's dot products or its wide vectors, it is the faster.
   const Target& target = node.target;
-  if (!target.has(Feature::kAvx512Vnni) &&
+  if (!target.has(Feature::kAvx512Icl) &&
       (!target.has(Feature::kAvx2) || target.has(Feature::kAvxVnni) ||
-       target.has(Feature::kAvx512Dot))) {
+       target.has(Feature::kAvx512Vnni))) {
     return false;
   }
   const ConvGeometry g = conv_geometry(node);
   const int64_t tiles = ceil_div(g.height.output, kTileSide) * ceil_div(g.width.output, kTileSide);
   // In products of int16, as measured. The transforms add three tenths, and fetching the weights
   // takes as long as six tiles do.
-  const double bytes_per_int16 = target.has(Feature::kAvx512Vnni) ? 2 : 1.4;
+  const double bytes_per_int16 = target.has(Feature::kAvx512Icl) ? 2 : 1.4;
   const auto pixels = static_cast<double>(g.batch * g.height.output * g.width.output);
   const double cost = kPositions * (1.3 * static_cast<double>(g.batch * tiles) + 6);
   return cost < kTaps * pixels / bytes_per_int16 &&

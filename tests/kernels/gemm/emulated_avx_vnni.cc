@@ -27,7 +27,7 @@ void add_quads_emulated(int32_t* sums, const uint8_t* inputs, const uint8_t* wei
 #define HWY_TARGET_INCLUDE "tests/kernels/gemm/emulated_avx_vnni.cc"
 #include <hwy/foreach_target.h>
 
-#include "src/kernels/gemm/x86/dot_tile-inl.h"
+#include "src/kernels/gemm/x86/dot_microkernel-inl.h"
 
 #if HWY_TARGET == HWY_AVX2
 HWY_BEFORE_NAMESPACE();

@@ -1,5 +1,6 @@
 // Runs every row of the table that this CPU has, for each of its types, against a plain GEMM.
 // Operands are integers and scales are powers of two, so every result is exact in any order.
+// An operand is followed by its tail padding and then by a page that cannot be read.
 #include "src/kernels/gemm/microkernel.h"
 
 #include <gtest/gtest.h>
@@ -15,14 +16,16 @@
 #include "base/arithmetic.h"
 #include "tests/kernels/gemm/emulated_avx_vnni.h"
 #include "tests/support/allocation_counter.h"
+#include "tests/support/fenced_buffer.h"
 
 namespace keel::core::gemm {
 namespace {
 
 using enum GemmType;
+using test::FencedBuffer;
 
 constexpr GemmType kTypes[] = {kFloat32, kBfloat16,    kFloat16,      kInt8,
-                               kInt16,   kDynamicInt8, kDynamicInt16, kDynamicInt4};
+                               kInt16,   kDynamicInt8, kDynamicInt16, kDynamicLowBit};
 
 struct Case {
   int64_t m;
@@ -35,14 +38,14 @@ struct Case {
 };
 
 template <typename T>
-Buffer store_as(const std::vector<int>& values) {
-  Buffer buffer(values.size() * sizeof(T));
+FencedBuffer store_as(const std::vector<int>& values) {
+  FencedBuffer buffer(values.size() * sizeof(T));
   std::copy(values.begin(), values.end(), buffer.as<T>());
   return buffer;
 }
 
-Buffer store_as_halves(const auto& values) {
-  Buffer buffer(values.size() * sizeof(f32::Half));
+FencedBuffer store_as_halves(const auto& values) {
+  FencedBuffer buffer(values.size() * sizeof(f32::Half));
   f32::round_floats(std::vector<float>(values.begin(), values.end()), buffer.as<f32::Half>());
   return buffer;
 }
@@ -73,7 +76,8 @@ class Problem {
     make_b();
     make_epilogue();
     // Small caches, so that modest sizes take several blocks and passes.
-    const Target target{.l1_bytes = 8 << 10, .l2_bytes = 32 << 10};
+    const Target target{
+        .l1_bytes = 8 << 10, .l2_bytes = 32 << 10, .prefers_many_streams = pick(0, 1) == 0};
     const Config config(microkernel, format_, shape_.m, target, threads,
                         Parameters::parse(shape_.parameters));
     WeightCache cache;
@@ -94,12 +98,13 @@ class Problem {
         initial.data(),      scales_.data(), kByteRange,         real_biases_.data(),
         addend_.data(),      kBounds,        row_scales_.data(), wide_scales_.data(),
         wide_biases_.data(), kWideRange};
-    const Buffer scratch(config.scratch_bytes * threads.size());
-    std::fill_n(scratch.data(), scratch.size(), std::byte{0xA5});
+    const size_t scratch_bytes = round_up(config.scratch_bytes * threads.size(), kAlignment);
+    const FencedBuffer scratch(scratch_bytes);
+    std::fill_n(scratch.data(), scratch_bytes, std::byte{0xA5});
     std::vector<std::byte> c(shape_.m * c_stride() * c_bytes(), std::byte{0x5A});
     const std::vector<std::byte> expected = reference(c);
-    const Buffer half_biases = store_as_halves(real_biases_);
-    const Buffer half_addend = store_as_halves(addend_);
+    const FencedBuffer half_biases = store_as_halves(real_biases_);
+    const FencedBuffer half_addend = store_as_halves(addend_);
     f32::EpilogueOf<f32::Half> half_epilogue(half_biases.as<f32::Half>());
     half_epilogue.add(half_addend.as<f32::Half>(), c_stride(), columns() - 1).clamp(kBounds);
     multiply({.config = config,
@@ -134,9 +139,9 @@ class Problem {
 
   // Whether each column of the first matrix comes back as it was given.
   bool can_unpack(const Config& config, const Weights& packed) const {
-    const int middle = format_.element == DType::kUint8                            ? 128
-                       : type_ == kDynamicInt4 && format_.element == DType::kUint4 ? 8
-                                                                                   : 0;
+    const int middle = format_.element == DType::kUint8                              ? 128
+                       : type_ == kDynamicLowBit && format_.element == DType::kUint4 ? 8
+                                                                                     : 0;
     std::vector<int8_t> weights(format_.k);
     for (int64_t column = 0; column < format_.n; ++column) {
       config.microkernel->rhs.unpack(config, packed.data(), column, weights.data());
@@ -171,13 +176,13 @@ class Problem {
     constexpr DType kLowBits[] = {DType::kInt4, DType::kUint4, DType::kInt2, DType::kInt2};
     const DType low_bits = kLowBits[pick(0, 3)];
     const DType elements[] = {DType::kInt8, DType::kInt8, DType::kUint8, low_bits};
-    format_.element = type_ == kDynamicInt4    ? low_bits
+    format_.element = type_ == kDynamicLowBit  ? low_bits
                       : type_ == kDynamicInt16 ? DType::kInt8
                                                : elements[pick(0, 3)];
     const bool is_unsigned = format_.element == DType::kUint8;
     format_.encoding = {.zero_point = static_cast<uint8_t>(is_unsigned ? pick(0, 255) : 128),
                         .flip = static_cast<uint8_t>(is_unsigned ? 0 : 128)};
-    if (type_ != kDynamicInt4) return;
+    if (type_ != kDynamicLowBit) return;
     format_.transposed = true;
     format_.stride = format_.k;
     const int64_t block_size = pick(0, 1) == 0 ? format_.k : 32 * pick(1, 2);
@@ -239,15 +244,16 @@ class Problem {
     const int bits = is_float() ? 8 : static_cast<int>(element_bits(element));
     const bool is_unsigned = element == DType::kUint8 || element == DType::kUint4;
     const int low = is_unsigned ? 0 : -(1 << (bits - 1));
-    b_values_.resize(shape_.groups * (format_.k + 2) * (format_.n + 2));
+    b_values_.resize(shape_.groups * (format_.transposed ? format_.n : format_.k) * format_.stride);
     for (int& value : b_values_)
       value = is_float() ? pick(-4, 4) : pick(low, low + (1 << bits) - 1);
-    std::vector<int> stored = bits < 8 ? std::vector<int>(b_values_.size()) : b_values_;
+    std::vector<int> stored =
+        bits < 8 ? std::vector<int>(ceil_div(b_values_.size(), 8 / bits)) : b_values_;
     for (size_t i = 0; bits < 8 && i < b_values_.size(); ++i) {
       stored[i * bits / 8] |= (b_values_[i] & ((1 << bits) - 1)) << (i * bits % 8);
     }
     b_stored_ = is_float() ? store_as<float>(stored) : store_as<uint8_t>(stored);
-    if (type_ != kDynamicInt4) return;
+    if (type_ != kDynamicLowBit) return;
     block_scales_.resize(columns() * format_.k / format_.block_size);
     for (float& scale : block_scales_) scale = power_of_two(-2, 0);
     block_zero_points_.resize(format_.has_zero_points ? block_scales_.size() : 0);
@@ -288,7 +294,7 @@ class Problem {
       const int stored = a[segments[k / shape_.k] + k % shape_.k];
       const int left = has_bytes ? (stored ^ encoding.flip) - encoding.zero_point : stored;
       const int right = b[k * k_step] - b_zero;
-      total += left * (type_ == kDynamicInt4 ? scaled_weight(right, row, column, k) : right);
+      total += left * (type_ == kDynamicLowBit ? scaled_weight(right, row, column, k) : right);
     }
     return total;
   }
@@ -306,7 +312,7 @@ class Problem {
     if (type_ == kDynamicInt16)
       return real * row_scales_[row] * scales_[column] + real_biases_[column];
     if (!is_float())
-      real *= encodings_[image_of(row)].scale * (type_ == kDynamicInt4 ? 1 : scales_[column]);
+      real *= encodings_[image_of(row)].scale * (type_ == kDynamicLowBit ? 1 : scales_[column]);
     real += real_biases_[column];
     if (!is_float() || column < columns() - 1) real += addend_[row * c_stride() + column];
     return std::clamp(real, kBounds.min, kBounds.max);
@@ -345,8 +351,8 @@ class Problem {
   std::vector<quantized::Encoding> encodings_;
   std::vector<int> a_values_;
   std::vector<int> b_values_;
-  Buffer a_stored_;
-  Buffer b_stored_;
+  FencedBuffer a_stored_;
+  FencedBuffer b_stored_;
   std::vector<int32_t> biases_;
   std::vector<float> block_scales_;
   std::vector<float> block_zero_points_;
@@ -383,7 +389,7 @@ class EveryMicrokernel : public testing::TestWithParam<Row> {
 
   // With the first storage of B, among a few random ones, that the microkernel takes.
   void check(Case shape) {
-    if (GetParam().type == kDynamicInt4) shape.k = round_up(shape.k, kernel_.kr);
+    if (GetParam().type == kDynamicLowBit) shape.k = round_up(shape.k, kernel_.kr);
     if (GetParam().type == kDynamicInt16) shape.segments = 1;
     for (int attempt = 0; attempt < 20; ++attempt) {
       Problem problem(GetParam().type, shape, ++seed_ * 7919);
@@ -410,6 +416,11 @@ TEST_P(EveryMicrokernel, IsExactForAllRemaindersOfMAndN) {
     // Some have wider tiles for few rows.
     for (int64_t panels = 3; panels <= 10; ++panels) check({m, panels * kernel_.nr - m % 3, 5});
   }
+  // And some for many rows and a long K.
+  for (int64_t m = 16; m < 22; ++m) {
+    check({m, std::max<int64_t>(2 * kernel_.nr - m % 16, 1), 65});
+    check({m, 3 * kernel_.nr + m % 16, 65});
+  }
 }
 
 TEST_P(EveryMicrokernel, IsExactForAllRemaindersOfK) {
@@ -422,8 +433,8 @@ TEST_P(EveryMicrokernel, IsExactForAllRemaindersOfK) {
 TEST_P(EveryMicrokernel, IsExactInGroupsBlocksAndPasses) {
   for (const size_t threads : {1, 3}) {
     for (const Case& shape :
-         {Case{1, 150, 1100}, Case{2, 1, 700}, Case{14, 70, 600}, Case{300, 5, 130},
-          Case{40, 20, 64, 9}, Case{50, 7, 40, 2, 5}, Case{5, 40, 130, 1, 3}}) {
+         {Case{1, 150, 1100}, Case{1, 890, 70}, Case{2, 1, 700}, Case{14, 70, 600},
+          Case{300, 5, 130}, Case{40, 20, 64, 9}, Case{50, 7, 40, 2, 5}, Case{5, 40, 130, 1, 3}}) {
       check({shape.m, shape.n, shape.k, shape.segments, shape.groups, "", threads});
     }
   }
@@ -435,6 +446,8 @@ TEST_P(EveryMicrokernel, IsExactWithAnyTuning) {
     for (const int64_t n : {2, 13, 44, 85}) {
       for (const int64_t m : {1, 7, 13}) check({m, n, 37, 1, 1, parameters});
     }
+    check({1, 280, 67, 1, 1, parameters});
+    check({17, 70, 67, 1, 1, parameters});
   }
 }
 
@@ -456,9 +469,9 @@ std::vector<RhsFormat> typical_weights() {
                          .stride = 256,
                          .transposed = true,
                          .type = type,
-                         .element = type == kFloat32       ? DType::kFloat32
-                                    : type == kDynamicInt4 ? DType::kInt4
-                                                           : DType::kInt8,
+                         .element = type == kFloat32         ? DType::kFloat32
+                                    : type == kDynamicLowBit ? DType::kInt4
+                                                             : DType::kInt8,
                          .encoding = {.zero_point = 128, .flip = 128},
                          .block_size = 32});
     }
@@ -470,8 +483,8 @@ TEST(MicrokernelChoice, SuitsBothTheTargetAndThisMachine) {
   using enum Feature;
   for (const Features features :
        {Features{}, Features{kSse2, kAvx2}, Features{kSse2, kAvx2, kAvxVnni},
-        Features{kSse2, kAvx2, kAvx512}, Features{kSse2, kAvx2, kAvx512, kAvx512Dot},
-        Features{kSse2, kAvx2, kAvx512, kAvx512Dot, kAvx512Vnni},
+        Features{kSse2, kAvx2, kAvx512}, Features{kSse2, kAvx2, kAvx512, kAvx512Vnni},
+        Features{kSse2, kAvx2, kAvx512, kAvx512Vnni, kAvx512Icl},
         Features{kNeon, kNeonDot, kNeonI8mm}}) {
     for (const RhsFormat& format : typical_weights()) {
       const Microkernel* chosen = choose_microkernel({features}, format, 50);

@@ -244,7 +244,7 @@ template <typename Method, int kBits>
 constexpr Microkernel microkernel(const char* name, Features needs) {
   constexpr bool kHasFours = Method::kWeightOrder == WeightOrder::kFours;
   return {.name = name,
-          .types = type_set(GemmType::kDynamicInt4),
+          .types = type_set(GemmType::kDynamicLowBit),
           .needs = needs,
           .mr = Method::kRows,
           .nr = kColumns,

@@ -278,9 +278,9 @@ TileShape tile_for(const Config& config, int64_t rows) {
 // A recurrent layer comes here for each step, so nothing is spent on choosing tiles.
 void multiply_row(const Gemm& p, int64_t row, int64_t column, int64_t panels) {
   constexpr int kWidest = 8;  // A lone row needs so many vectors for its eight sums.
-  // Weights from beyond L2 come faster in fewer streams.
-  const bool is_cached = p.config.matrix_bytes <= 4 * p.config.blocking.rhs_block_bytes;
-  if (is_cached && panels >= kWidest) {
+  const Blocking& blocking = p.config.blocking;
+  const bool is_cached = p.config.matrix_bytes <= 4 * blocking.rhs_block_bytes;
+  if ((is_cached || blocking.prefers_many_streams) && panels >= kWidest) {
     multiply_tiles<1, kWidest>(p, {row, 1, column, panels / kWidest});
     column += panels / kWidest * kWidest * kLanes;
     panels %= kWidest;

@@ -201,7 +201,7 @@ void multiply_block(const Gemm& gemm, const Block& block) {
 template <int kBits, int kRows>
 constexpr Microkernel microkernel(const char* name) {
   return {.name = name,
-          .types = type_set(GemmType::kDynamicInt4),
+          .types = type_set(GemmType::kDynamicLowBit),
           .mr = kRows,
           .nr = kPanelColumns,
           .kr = kLowBitStep,

@@ -272,7 +272,7 @@ std::vector<Microkernel> make_microkernels() {
   const int64_t lanes = streaming_lanes();
   if (lanes == 0) return {};
   const Microkernel tiles{.name = "SME int4 outer products",
-                          .types = type_set(GemmType::kDynamicInt4),
+                          .types = type_set(GemmType::kDynamicLowBit),
                           .needs = {Feature::kSme, Feature::kNeonDot},
                           .mr = 2 * lanes,
                           .nr = 2 * lanes,

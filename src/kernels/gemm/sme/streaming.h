@@ -51,7 +51,8 @@ KEEL_SME inline void save_callers_za() {
   asm volatile("msr tpidr2_el0, xzr" : : : "memory");
 }
 
-// Changing modes clears every vector and predicate register.
+// Changing modes clears every vector and predicate register. This is never inlined, so its callers
+// have saved all of those but the eight that are listed.
 template <typename Job>
 KEEL_SME __attribute__((noinline)) void call_streaming(void (*body)(const Job&) KEEL_STREAMING,
                                                        const Job& job) {

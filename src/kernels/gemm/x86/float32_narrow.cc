@@ -123,7 +123,8 @@ bool gains(const RhsFormat& b) {
   constexpr int64_t kShortestK = 8;  // Adding up the lanes must not take what was saved.
   const int64_t length = b.k / b.segments;
   // Dot products fill the vector with a single column, and take longer only to add it up.
-  const bool suits_dot_products = b.n <= 2 && length >= kLanes && b.k > 4 * kLanes * b.n;
+  const bool is_long = b.n == 1 ? b.k >= 2 * kLanes : b.k > 8 * kLanes;
+  const bool suits_dot_products = b.n <= 2 && length >= kLanes && is_long;
   return b.k >= kShortestK && 2 * length > kStep && !suits_dot_products;
 }
 

@@ -7,7 +7,7 @@
 #define HWY_TARGET_INCLUDE "src/kernels/gemm/x86/int8_dot.cc"
 #include <hwy/foreach_target.h>
 
-#include "src/kernels/gemm/x86/dot_tile-inl.h"
+#include "src/kernels/gemm/x86/dot_microkernel-inl.h"
 
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
 HWY_BEFORE_NAMESPACE();
@@ -28,7 +28,7 @@ struct Vnni {
 
 constexpr Microkernel kList[] = {
     HWY_TARGET == HWY_AVX3
-        ? dot_microkernel<Vnni>("x86 VNNI dot products", {Feature::kAvx512Dot})
+        ? dot_microkernel<Vnni>("x86 VNNI dot products", {Feature::kAvx512Vnni})
         : dot_microkernel<Vnni>("x86 AVX-VNNI dot products", {Feature::kAvx2, Feature::kAvxVnni})};
 constexpr MicrokernelSpan kMicrokernels = kList;
 

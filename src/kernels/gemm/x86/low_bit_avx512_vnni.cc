@@ -27,9 +27,9 @@ struct Method : Zmm {
 
 constexpr Microkernel kMicrokernels[] = {
     microkernel<Method, 4>("x86 int4 with AVX-512 VNNI",
-                           {Feature::kAvx2, Feature::kAvx512, Feature::kAvx512Dot}),
+                           {Feature::kAvx2, Feature::kAvx512, Feature::kAvx512Vnni}),
     microkernel<Method, 2>("x86 int2 with AVX-512 VNNI",
-                           {Feature::kAvx2, Feature::kAvx512, Feature::kAvx512Dot})};
+                           {Feature::kAvx2, Feature::kAvx512, Feature::kAvx512Vnni})};
 
 }  // namespace
 }  // namespace keel::core::gemm::x86::low_bit

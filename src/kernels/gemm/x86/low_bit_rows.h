@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "src/kernels/gemm/low_bit.h"
+#include "src/kernels/gemm/x86/wide_tiles.h"
 
 namespace keel::core::gemm::x86::low_bit {
 

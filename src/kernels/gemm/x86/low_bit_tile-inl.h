@@ -59,52 +59,63 @@ class Tile {
   using Ints = typename Method::Ints;
   using Floats = typename Method::Floats;
 
-  // Sums all of K for the rows from `row` of the block on.
-  template <Scaling kScaling>
+  // Sums all of K for the rows from `row` of the block on. With several panels, which it reads side
+  // by side, the rows of each follow those of the one before in `out`.
+  template <Scaling kScaling, int kPanels = 1>
   __attribute__((noinline)) static void multiply(const Operands& operands, int64_t row,
                                                  Totals<Method>* out) {
     const LowBitLayout& layout = operands.layout;
     const int64_t runs = layout.runs;
     const int64_t steps = kScaling == Scaling::kBlocks ? layout.run_length / kLowBitStep : 1;
     const int64_t scale_bytes = layout.scale_bytes;
+    const int64_t panel_bytes = layout.panel_bytes;
     const bool has_half_scales =
         kScaling == Scaling::kHalfSteps || operands.gemm.config.b.has_half_scales;
     const bool has_one_run = scaling_of(operands.gemm.config.b) == Scaling::kNone;
+    const bool has_scales =
+        kScaling != Scaling::kLhsBlocks && !(kScaling == Scaling::kBlocks && has_one_run);
     const RowStep* a = first_step(operands.block.a, row, Method::kRows);
     const std::byte* w = operands.panel + layout.weights_at;
-    Totals<Method> totals[kRows] = {};
+    Totals<Method> totals[kPanels][kRows] = {};
     for (int64_t run = 0; run < runs; ++run) {
-      Ints sums[kRows][kVectors];
-      KEEL_LOW_BIT_FOR(r, kRows) {
-        KEEL_LOW_BIT_FOR(v, kVectors) sums[r][v] = broadcast<Ints>(a[r].start);
+      Ints sums[kPanels][kRows][kVectors];
+      KEEL_LOW_BIT_FOR(p, kPanels) KEEL_LOW_BIT_FOR(r, kRows) {
+        KEEL_LOW_BIT_FOR(v, kVectors) sums[p][r][v] = broadcast<Ints>(a[r].start);
       }
       int64_t step = 0;
       do {
-        add_step<kScaling == Scaling::kBlocks>(sums, a, w);
+        KEEL_LOW_BIT_FOR(p, kPanels) {
+          prefetch<kPanels>(w + p * panel_bytes);
+          add_step<kScaling == Scaling::kBlocks>(sums[p], a, w + p * panel_bytes);
+        }
         a += Method::kRows;
         w += kStepBytes;
       } while (++step < steps);
 
-      if (kScaling == Scaling::kBlocks && has_one_run) {
-        KEEL_LOW_BIT_FOR(r, kRows) {
-          KEEL_LOW_BIT_FOR(v, kVectors) totals[r][v] = reinterpret_cast<Floats>(sums[r][v]);
+      KEEL_LOW_BIT_FOR(p, kPanels) {
+        if (has_scales) {
+          KEEL_LOW_BIT_FOR(v, kVectors) {
+            const Floats scales = load_scales<Method>(w + p * panel_bytes, v, has_half_scales);
+            KEEL_LOW_BIT_FOR(r, kRows) add_scaled(sums[p][r][v], scales, totals[p][r][v]);
+          }
+        } else if constexpr (kScaling == Scaling::kLhsBlocks) {
+          const float* scales =
+              operands.gemm.a.block_scales + (operands.block.rows.begin + row) * runs + run;
+          KEEL_LOW_BIT_FOR(r, kRows) {
+            const auto scale = broadcast<Floats>(scales[r * runs]);
+            KEEL_LOW_BIT_FOR(v, kVectors) add_scaled(sums[p][r][v], scale, totals[p][r][v]);
+          }
+        } else {
+          KEEL_LOW_BIT_FOR(r, kRows) {
+            KEEL_LOW_BIT_FOR(v, kVectors) totals[p][r][v] = reinterpret_cast<Floats>(sums[p][r][v]);
+          }
         }
-      } else if constexpr (kScaling == Scaling::kLhsBlocks) {
-        const float* scales =
-            operands.gemm.a.block_scales + (operands.block.rows.begin + row) * runs + run;
-        KEEL_LOW_BIT_FOR(r, kRows) {
-          const auto scale = broadcast<Floats>(scales[r * runs]);
-          KEEL_LOW_BIT_FOR(v, kVectors) add_scaled(sums[r][v], scale, totals[r][v]);
-        }
-      } else {
-        KEEL_LOW_BIT_FOR(v, kVectors) {
-          const Floats scales = load_scales<Method>(w, v, has_half_scales);
-          KEEL_LOW_BIT_FOR(r, kRows) add_scaled(sums[r][v], scales, totals[r][v]);
-        }
-        w += scale_bytes;
       }
+      if (has_scales) w += scale_bytes;
     }
-    KEEL_LOW_BIT_FOR(r, kRows) KEEL_LOW_BIT_FOR(v, kVectors) out[r][v] = totals[r][v];
+    KEEL_LOW_BIT_FOR(p, kPanels) KEEL_LOW_BIT_FOR(r, kRows) {
+      KEEL_LOW_BIT_FOR(v, kVectors) out[p * kRows + r][v] = totals[p][r][v];
+    }
   }
 
  private:
@@ -117,12 +128,18 @@ class Tile {
     totals = Method::multiply_add(__builtin_convertvector(sums, Floats), scales, totals);
   }
 
+  // A lone stream also covers the scales between its steps.
+  template <int kStreams>
+  static KEEL_LOW_BIT_INLINE void prefetch(const std::byte* w) {
+    constexpr int kLead = kStreams == 1 ? kPrefetchBytes : kPrefetchBytes / 2;
+    KEEL_LOW_BIT_FOR(line, (kStepBytes + 63) / 64 + (kStreams == 1 ? 1 : 0)) {
+      __builtin_prefetch(w + kLead + line * 64);
+    }
+  }
+
   template <bool kIsInLongRun>
   static KEEL_LOW_BIT_INLINE void add_step(Ints (&sums)[kRows][kVectors], const RowStep* a,
                                            const std::byte* w) {
-    KEEL_LOW_BIT_FOR(line, (kStepBytes + 127) / 64) {
-      __builtin_prefetch(w + kPrefetchBytes + line * 64);
-    }
     if constexpr (kHasDotProducts && kRows == 1 && kBits == 4) {
       add_unshifted_products(sums[0], a, w);
     } else if constexpr (kHasDotProducts && (kRows > 2 || !kIsInLongRun)) {
@@ -269,17 +286,42 @@ KEEL_LOW_BIT_INLINE void multiply_rows(const Operands& operands, int64_t row,
   }
 }
 
+// Multiplies a lone row with four panels at a time, and returns the first column that is left.
+template <typename Method, int kBits, Scaling kScaling>
+int64_t multiply_row_streams(Operands operands) {
+  constexpr int kStreams = 4;  // More would not fit the registers.
+  constexpr int64_t kColumns = kVectors * Method::kLanes;
+  while (operands.block.columns.end - operands.column > (kStreams - 1) * kColumns) {
+    Totals<Method> totals[kStreams];
+    Tile<Method, kBits, 1>::template multiply<kScaling, kStreams>(operands, 0, totals);
+    for (const Totals<Method>& panel : totals) {
+      for (int v = 0; v < kVectors; ++v) finish<Method>(operands, v, &panel);
+      operands.column += kColumns;
+      operands.panel += operands.layout.panel_bytes;
+    }
+  }
+  return operands.column;
+}
+
 template <typename Method, int kBits, Scaling kScaling>
 void multiply_panels(const Gemm& gemm, const Block& block) {
   constexpr int64_t kColumns = kVectors * Method::kLanes;
   const LowBitLayout layout(gemm.config);
-  Totals<Method> totals[Method::kRows];
-  for (int64_t column = block.columns.begin; column < block.columns.end; column += kColumns) {
+  const auto operands_at = [&](int64_t column, IndexRange rows) {
     const std::byte* panel =
         static_cast<const std::byte*>(gemm.b) + column / kColumns * layout.panel_bytes;
+    return Operands{gemm, block, layout, panel, column, rows};
+  };
+  int64_t column = block.columns.begin;
+  if constexpr (kBits == 4 && Method::kLanes == 16 && requires { Method::add_quads; }) {
+    if (block.a.count == 1 && reads_many_streams(gemm.config))
+      column = multiply_row_streams<Method, kBits, kScaling>(operands_at(column, {0, 1}));
+  }
+  Totals<Method> totals[Method::kRows];
+  for (; column < block.columns.end; column += kColumns) {
     for (int64_t row = 0; row < block.a.count; row += Method::kRows) {
-      const IndexRange rows{row, std::min<int64_t>(row + Method::kRows, block.a.count)};
-      const Operands operands{gemm, block, layout, panel, column, rows};
+      const Operands operands =
+          operands_at(column, {row, std::min<int64_t>(row + Method::kRows, block.a.count)});
       multiply_rows<Method, kBits, kScaling>(operands, row, totals);
       KEEL_LOW_BIT_FOR(v, kVectors) finish<Method>(operands, v, totals);
     }
@@ -301,7 +343,7 @@ void multiply_block(const Gemm& gemm, const Block& block) {
 template <typename Method, int kBits>
 constexpr Microkernel microkernel(const char* name, Features needs) {
   return {.name = name,
-          .types = type_set(GemmType::kDynamicInt4),
+          .types = type_set(GemmType::kDynamicLowBit),
           .needs = needs,
           .mr = Method::kRows,
           .nr = kVectors * Method::kLanes,

@@ -42,16 +42,16 @@ class QuadPacker {
       can_rectify = can_rectify && has_short_steps && scale > 0 && largest < 1 << 23;
       can_center = can_center && has_short_steps && largest < 1 << 22;
     }
-    if (can_rectify && range_.zero_point == 0) return {Rounding::kRectified, passes};
-    return {can_center ? Rounding::kCentered : Rounding::kConverted, passes};
+    if (can_rectify && range_.zero_point == 0) return {QuadRounding::kRectified, passes};
+    return {can_center ? QuadRounding::kCentered : QuadRounding::kConverted, passes};
   }
 
   // `chunk` starts as zeros.
   void pack(int64_t first, ChunkForm form, int64_t shift, std::byte* chunk) const {
     constexpr int64_t kTapBytes = kChunkElements * kQuadBytes;
-    const float origin = form.rounding == Rounding::kRectified  ? kRectifiedOrigin
-                         : form.rounding == Rounding::kCentered ? kCenteredOrigin
-                                                                : 0;
+    const float origin = form.rounding == QuadRounding::kRectified  ? kRectifiedOrigin
+                         : form.rounding == QuadRounding::kCentered ? kCenteredOrigin
+                                                                    : 0;
     ChunkHeader header{};
     for (int64_t lane = 0; lane < kChunkElements; ++lane) {
       const int64_t channel = (first + lane) % geometry_.output_channels;

@@ -45,7 +45,7 @@ void interleave(const std::array<const uint8_t*, 4> sources, int64_t step, int64
 using Sums = int32x4_t[4];
 
 // Turns a chunk's sums into its stored bytes.
-template <Rounding kRounding, bool kIsUnsigned>
+template <QuadRounding kRounding, bool kIsUnsigned>
 class Finisher {
  public:
   KEEL_DOT_INLINE Finisher(const ChunkHeader& header, ByteRange range)
@@ -57,7 +57,7 @@ class Finisher {
         flip_(vdupq_n_u8(range.flip)) {}
 
   KEEL_DOT_INLINE uint8x16_t operator()(const Sums& sums) const {
-    if constexpr (kRounding == Rounding::kRectified) {
+    if constexpr (kRounding == QuadRounding::kRectified) {
       const float32x4x4_t origins = vld1q_f32_x4(header_.scaled_origins);
       // The zero point is even, so adding it first moves no tie.
       const float32x4_t rounder = vdupq_n_f32(kCenteredOrigin - (kIsUnsigned ? 0 : 128));
@@ -69,7 +69,7 @@ class Finisher {
         words[v] = vreinterpretq_s16_f32(vaddq_f32(steps, rounder));
       }
       return narrow(vuzp1q_s16(words[0], words[1]), vuzp1q_s16(words[2], words[3]));
-    } else if constexpr (kRounding == Rounding::kCentered) {
+    } else if constexpr (kRounding == QuadRounding::kCentered) {
       const float32x4_t origin = vdupq_n_f32(kCenteredOrigin);
       int16x8_t words[4];
 #pragma GCC unroll 4
@@ -122,7 +122,7 @@ struct Column {
 // Calls `job.run(finisher)` with the one that the column needs.
 template <typename Job>
 KEEL_DOT_INLINE void with_finisher(const Column& column, ByteRange range, const Job& job) {
-  using enum Rounding;
+  using enum QuadRounding;
   const ChunkHeader& header = *column.chunk;
   if (column.form.rounding == kRectified) {
     if (range.flip == 0) return job.run(Finisher<kRectified, true>(header, range));

@@ -19,7 +19,7 @@ inline constexpr int kSlidingTaps = 5;
 // two avoid the instructions that convert, which many cores run at a quarter of an addition's rate:
 // their sums start from the bits of a float near which floats are 1 apart, and so are floats
 // already. Their steps must fit an int16, and no activation may narrow the type's range.
-enum class Rounding : uint8_t {
+enum class QuadRounding : uint8_t {
   // For an output whose zero point is its lowest value, and sums up to 2^23. One multiply-add takes
   // off the origin and scales. It is wrong for negative sums, which all give that lowest value.
   kRectified,
@@ -40,7 +40,7 @@ struct ChunkHeader {
 };
 
 struct ChunkForm {
-  Rounding rounding;
+  QuadRounding rounding;
   // Weights that exceed an int8 once their zero point is off are the sum of several that do not.
   uint8_t passes;
 
