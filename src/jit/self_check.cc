@@ -101,7 +101,7 @@ bool agree(const std::vector<float>& a, const std::vector<float>& b) {
 
 }  // namespace
 
-bool back_end_works(const VectorUnit& unit) {
+[[gnu::cold]] bool back_end_works(const VectorUnit& unit) {
   if (unit.instruction_set == InstructionSet::kOther) return false;
   const Probe probe;
   const RegionProgram program = RegionProgram::of(probe.instructions);

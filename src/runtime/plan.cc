@@ -19,7 +19,9 @@ Plan::~Plan() {
   while (!partitions_.empty()) partitions_.pop_back();
 }
 
-bool Plan::is_spent() const { return std::ranges::any_of(partitions_, &XnnPartition::is_dropped); }
+bool Plan::lost_partitions() const {
+  return std::ranges::any_of(partitions_, &XnnPartition::is_dropped);
+}
 
 void Plan::bind(std::span<std::byte* const> buffers, Workspace& workspace) {
   std::byte* arena = workspace.arena(arena_bytes_);

@@ -32,7 +32,7 @@ class Plan {
     return !has_long_partitions_ || is_profiled == splits_partitions_;
   }
   // Whether a trim of the workspace has taken its partitions. It can then never run again.
-  bool is_spent() const;
+  bool lost_partitions() const;
 
   // Takes the workspace's memory, and one padded buffer for each input and then each output. It is
   // cheap when nothing has moved.

@@ -57,7 +57,7 @@ Value checked_value(const keel_tensor& tensor, const Value& target,
 }
 
 Ports::Ports(Executor& executor, int32_t subgraph, const Signature* signature,
-             std::span<const keel_id> tapped)
+             std::span<const keel_id> extra_outputs)
     : model_(executor.resources().model),
       frame_(executor.frame(subgraph)),
       may_share_buffers_(executor.resources().optimizations.enabled("in-place")) {
@@ -89,9 +89,10 @@ Ports::Ports(Executor& executor, int32_t subgraph, const Signature* signature,
     rename(inputs_, signature->inputs);
     rename(outputs_, signature->outputs);
   }
-  for (size_t i = 0; i < tapped.size(); ++i) {
-    Slot& tap = executor.taps()[i];
-    outputs_.push_back({tapped[i], description.tensor_name(tapped[i]), &tap.value(), &tap});
+  for (size_t i = 0; i < extra_outputs.size(); ++i) {
+    Slot& extra = executor.extra_outputs()[i];
+    outputs_.push_back(
+        {extra_outputs[i], description.tensor_name(extra_outputs[i]), &extra.value(), &extra});
   }
 }
 

@@ -25,9 +25,9 @@ class Ports {
  public:
   enum class Side : bool { kInput, kOutput };
 
-  // `signature` may be null. The executor's taps, for `tapped`, follow the subgraph's outputs.
+  // `signature` may be null. The extra outputs follow the subgraph's own.
   Ports(Executor& executor, int32_t subgraph, const Signature* signature,
-        std::span<const keel_id> tapped);
+        std::span<const keel_id> extra_outputs);
 
   size_t count(Side side) const { return list(side).size(); }
   keel_tensor_info info(Side side, size_t index) const;

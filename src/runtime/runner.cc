@@ -79,11 +79,11 @@ Runner::Runner(std::shared_ptr<const Model> model, const Shared& shared,
       parameters_(tuned_parameters(*model_, optimizations_, threads_.size()),
                   {options.overrides, options.override_count}),
       signature_(model_->description().find_signature(options.signature)),
-      tapped_(options.extra_outputs, options.extra_outputs + options.extra_output_count) {
+      extra_outputs_(options.extra_outputs, options.extra_outputs + options.extra_output_count) {
   const std::vector<int32_t> variables = admit(model_->program(), subgraph(), options.memory_limit);
   require_argument(shared.state_of == nullptr || shared.state_of->model_ == model_,
                    "only runners of one model can share state");
-  for (const keel_id id : tapped_) model_->tensor_info(id);
+  for (const keel_id id : extra_outputs_) model_->tensor_info(id);
   // Shared state may be in use, so it gets these when a run first needs them.
   if (shared.state_of == nullptr) {
     for (const int32_t handle : variables) state_->variable(handle);
@@ -106,10 +106,11 @@ Runner::Runner(const Runner& subject, const CopyOptions& options)
       threads_(workers_),
       parameters_(options.parameters),
       signature_(subject.signature_),
-      tapped_(subject.tapped_) {
-  if (!options.tapped.empty()) tapped_.assign(options.tapped.begin(), options.tapped.end());
+      extra_outputs_(subject.extra_outputs_) {
+  if (!options.extra_outputs.empty())
+    extra_outputs_.assign(options.extra_outputs.begin(), options.extra_outputs.end());
   open(options.weights, subject.executor_->resources().memory_limit);
-  if (options.tapped.empty())
+  if (options.extra_outputs.empty())
     executor_->resources().padding_mask = subject.executor_->resources().padding_mask;
   for (size_t i = 0; i < ports_->count(Ports::Side::kInput); ++i) {
     const keel_tensor input = subject.ports_->input(i);
@@ -121,9 +122,9 @@ void Runner::open(WeightCache& weights, size_t memory_limit, const SourceGraph* 
   executor_ = std::make_unique<Executor>(
       Resources{*model_, target_, weights, *workspace_, *state_, threads_, interrupt_,
                 optimizations_, parameters_, memory_limit},
-      tapped_);
+      extra_outputs_);
   entry_ = &executor_->frame(subgraph(), graph);
-  ports_.emplace(*executor_, subgraph(), signature_, tapped_);
+  ports_.emplace(*executor_, subgraph(), signature_, extra_outputs_);
 }
 
 Runner::~Runner() { workspace_->discard(std::move(executor_)); }

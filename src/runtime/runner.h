@@ -33,7 +33,7 @@ class Runner {
     std::shared_ptr<Workspace> workspace;
     const Optimizations* optimizations = nullptr;  // Null for the subject's.
     // Outputs in place of the subject's extra ones. With these, no padded row is left out.
-    std::span<const keel_id> tapped;
+    std::span<const keel_id> extra_outputs;
   };
   // A runner like `subject`, on its workers, with copies of its inputs and a new state.
   Runner(const Runner& subject, const CopyOptions& options);
@@ -93,7 +93,7 @@ class Runner {
   ThreadPool threads_;
   ParameterTable parameters_;
   const Signature* signature_;  // May be null.
-  std::vector<keel_id> tapped_;
+  std::vector<keel_id> extra_outputs_;
   Interrupt interrupt_;
   std::unique_ptr<Executor> executor_;
   Frame* entry_ = nullptr;

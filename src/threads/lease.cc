@@ -31,7 +31,7 @@ Lease::Lease(std::shared_ptr<Workers> workers)
 
 Lease::~Lease() {
   // pthreadpool would wait for the threads that stayed with the parent, so its block is left alone.
-  if (was_torn_ || is_torn()) return;
+  if (has_lost_threads_ || lost_threads_in_fork()) return;
   pthreadpool_release_executor_threads(pool_);
   // A queued helper's worker may be asleep or busy. Called here, the helper returns at once.
   while (unfinished_helpers_ != 0) {
@@ -87,7 +87,7 @@ void Lease::help(Workers::Task& task) {
   --helper.lease->unfinished_helpers_;
 }
 
-bool Lease::is_torn() const {
+bool Lease::lost_threads_in_fork() const {
   return fork_depth_ != platform::fork_depth() && (unfinished_helpers_ != 0 || is_running_);
 }
 
@@ -95,13 +95,13 @@ bool Lease::is_torn() const {
 // again ask for a helper that it believes to be present, so each one is made to leave.
 void Lease::recover_from_fork() {
   workers_->restart_after_fork();
-  if (is_torn()) {
+  if (lost_threads_in_fork()) {
     pthreadpool_release_executor_threads(pool_);
     for (const Helper& helper : helpers_) {
       if (helper.function != nullptr) helper.function(helper.argument);
     }
     unfinished_helpers_ = 0;
-    was_torn_ = true;
+    has_lost_threads_ = true;
   }
   is_running_ = false;
   fork_depth_ = platform::fork_depth();

@@ -46,7 +46,7 @@ class Lease {
   static void help(Workers::Task& task);
   // Whether a fork has caught the pool with helpers or in a run, and so left it counting threads
   // that are gone.
-  bool is_torn() const;
+  bool lost_threads_in_fork() const;
   void recover_from_fork();
 
   std::shared_ptr<Workers> workers_;
@@ -54,7 +54,7 @@ class Lease {
   pthreadpool* pool_;
   std::atomic<size_t> unfinished_helpers_ = 0;
   uint32_t fork_depth_;
-  bool was_torn_ = false;
+  bool has_lost_threads_ = false;
 
   bool is_running_ = false;
   // A short run would pay for the system call, and be over before the workers are up.

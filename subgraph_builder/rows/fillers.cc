@@ -49,7 +49,7 @@ std::optional<Filler> inherited_zero(const FillerQuery& query, size_t input) {
 std::optional<Filler> by_mask(const FillerQuery& query, size_t input, Demand::Kind kind,
                               ValueId constant) {
   const NodeView& node = query.node;
-  if (!query.is_light[index_of(node.node().inputs[input])] || node.input(input).is_constant())
+  if (!query.is_cheap[index_of(node.node().inputs[input])] || node.input(input).is_constant())
     return std::nullopt;
   for (const Axis axis : query.short_axes) {
     const Axes in_mask = query.links.backward(input, {axis}).value_or(Axes());

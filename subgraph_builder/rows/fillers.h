@@ -26,12 +26,12 @@ struct FillerQuery {
   const Axes& short_axes;  // These two are the output's.
   std::optional<Axis> sequence;
   FunctionRef<std::optional<Filler>(size_t input)> filler_of;
-  const std::vector<bool>& is_light;  // By value.
+  const std::vector<bool>& is_cheap;  // By value.
 };
 
 std::optional<Filler> derive_filler(const FillerQuery& query);
 
-// A demand by a light input of a node, which has the positions at `axis`. `sequence` is the
+// A demand by a cheap input of a node, which has the positions at `axis`. `sequence` is the
 // output's.
 Demand demand_on_operand(Demand::Kind kind, const NodeView& node, const AxisLinks& links,
                          size_t input, Axis axis, std::optional<Axis> sequence);

@@ -37,12 +37,15 @@ bool is_monotonic(const NodeView& node, size_t input) {
   }
 }
 
-// The one input that is not light, if the node is a step of a chain.
-std::optional<size_t> find_scores_input(const NodeView& node, const std::vector<bool>& is_light) {
+// The one input that is not cheap, if the node is a step of a chain.
+std::optional<size_t> find_scores_input(const NodeView& node, const std::vector<bool>& is_cheap) {
   const auto& inputs = node.node().inputs;
-  const auto is_heavy = [&](ValueId id) { return id != ValueId::kNone && !is_light[index_of(id)]; };
-  if (node.output_count() != 1 || std::ranges::count_if(inputs, is_heavy) != 1) return std::nullopt;
-  const auto input = static_cast<size_t>(std::ranges::find_if(inputs, is_heavy) - inputs.begin());
+  const auto is_costly = [&](ValueId id) {
+    return id != ValueId::kNone && !is_cheap[index_of(id)];
+  };
+  if (node.output_count() != 1 || std::ranges::count_if(inputs, is_costly) != 1)
+    return std::nullopt;
+  const auto input = static_cast<size_t>(std::ranges::find_if(inputs, is_costly) - inputs.begin());
   const bool is_step = is_monotonic(node, input) && holds_real_numbers(node.input(input)) &&
                        holds_real_numbers(node.output()) &&
                        node.input(input).elements() == node.output().elements();
@@ -93,7 +96,7 @@ ValueId add_extreme_score(Graph& graph, const Value& scores, bool is_greatest) {
 }  // namespace
 
 std::optional<MaskChain> find_mask_chain(const Graph& graph, const UseDef& uses,
-                                         const std::vector<bool>& is_light, ValueId logits) {
+                                         const std::vector<bool>& is_cheap, ValueId logits) {
   MaskChain chain;
   ValueId id = logits;
   for (size_t walked = 0; walked < kLongestChain && uses.producer(id) != UseDef::kNoNode;
@@ -103,7 +106,7 @@ std::optional<MaskChain> find_mask_chain(const Graph& graph, const UseDef& uses,
       id = node.node().inputs[0];
       continue;
     }
-    const std::optional<size_t> input = find_scores_input(node, is_light);
+    const std::optional<size_t> input = find_scores_input(node, is_cheap);
     if (!input) break;
     chain.steps.push_back({uses.producer(id), *input});
     id = node.node().inputs[*input];
@@ -125,7 +128,7 @@ std::optional<MaskChain> find_mask_chain(const Graph& graph, const UseDef& uses,
   return chain;
 }
 
-bool may_be_masked(const NodeView& node, const std::vector<bool>& is_light, bool reads_masked) {
+bool may_be_masked(const NodeView& node, const std::vector<bool>& is_cheap, bool reads_masked) {
   switch (node.op()) {
     // These make new scores, or bound them.
     case Op::BATCH_MATMUL:
@@ -141,7 +144,7 @@ bool may_be_masked(const NodeView& node, const std::vector<bool>& is_light, bool
     default: break;
   }
   const auto could_be_mask = [&](ValueId id) {
-    if (id == ValueId::kNone || !is_light[index_of(id)]) return false;
+    if (id == ValueId::kNone || !is_cheap[index_of(id)]) return false;
     const Value& operand = node.graph()[id];
     return operand.elements() > 1 && (holds_real_numbers(operand) || operand.type == DType::kBool);
   };

@@ -25,14 +25,14 @@ struct MaskChain {
   Shape mask_shape;                 // Of all their masks, broadcast together.
 };
 
-// `is_light` tells, by value, what is cheap to compute from the inputs, as a mask is. Nothing if no
+// `is_cheap` tells, by value, what is cheap to compute from the inputs, as a mask is. Nothing if no
 // mask leads to `logits`.
 std::optional<MaskChain> find_mask_chain(const Graph& graph, const UseDef& uses,
-                                         const std::vector<bool>& is_light, ValueId logits);
+                                         const std::vector<bool>& is_cheap, ValueId logits);
 
 // Whether the node's result may hold a mask's large numbers, and so exceed any bound on scores.
 // `reads_masked` says that one of its inputs may.
-bool may_be_masked(const NodeView& node, const std::vector<bool>& is_light, bool reads_masked);
+bool may_be_masked(const NodeView& node, const std::vector<bool>& is_cheap, bool reads_masked);
 
 // Chains with equal digests give the same bounds.
 Digest digest_of_chain(const Graph& graph, const MaskChain& chain);

@@ -54,7 +54,7 @@ Graph with_single_slices(const Graph& graph) {
 }
 
 // Whether it does much more than touch its operands once. An outer product does not.
-bool is_heavy(const NodeView& node) {
+bool is_costly(const NodeView& node) {
   if (node.op() == Op::SOFTMAX || node.op() == Op::CUSTOM) return true;
   if (node.output_count() == 0) return false;
   const bool is_product = node.op() == Op::BATCH_MATMUL || node.op() == Op::FULLY_CONNECTED;
@@ -78,7 +78,7 @@ class Analyzer {
         permission_(permission),
         uses_(graph_),
         facts_(graph_.values.size()),
-        is_light_(graph_.values.size(), true) {
+        is_cheap_(graph_.values.size(), true) {
     result.short_axes.resize(graph_.values.size());
     result.operands.resize(graph_.nodes.size());
   }
@@ -100,7 +100,7 @@ class Analyzer {
 
  private:
   struct Facts {
-    bool is_late = false;  // It depends on masked attention.
+    bool follows_attention = false;  // It depends on masked attention.
     bool depends_on_named_mask = false;
     bool may_be_masked = false;
     ValueId input = ValueId::kNone;  // One that it depends on.
@@ -179,19 +179,19 @@ class Analyzer {
 
   void inherit_facts(const NodeView& node, const AxisLinks& links) {
     Facts all{.sequence = follow_sequences(node, links)};
-    bool is_light = !is_heavy(node);
+    bool is_cheap = !is_costly(node);
     for (const ValueId id : node.node().inputs) {
       if (id == ValueId::kNone) continue;
-      is_light = is_light && is_light_[index_of(id)];
-      all.is_late |= facts(id).is_late;
+      is_cheap = is_cheap && is_cheap_[index_of(id)];
+      all.follows_attention |= facts(id).follows_attention;
       all.depends_on_named_mask |= facts(id).depends_on_named_mask;
       all.may_be_masked |= facts(id).may_be_masked;
       if (all.input == ValueId::kNone) all.input = facts(id).input;
     }
-    all.may_be_masked = !is_light && may_be_masked(node, is_light_, all.may_be_masked);
+    all.may_be_masked = !is_cheap && may_be_masked(node, is_cheap_, all.may_be_masked);
     for (const ValueId id : node.node().outputs) {
       facts(id) = all;
-      is_light_[index_of(id)] = is_light;
+      is_cheap_[index_of(id)] = is_cheap;
     }
   }
 
@@ -231,7 +231,7 @@ class Analyzer {
     const float beta = node.attributes<SoftmaxAttributes>().beta;
     if (axes[0] != keys || !(beta > 0) || (axes.size() == 2 && !links.forward(0, axes[1])))
       return false;
-    std::optional<MaskChain> chain = find_mask_chain(graph_, uses_, is_light_, logits);
+    std::optional<MaskChain> chain = find_mask_chain(graph_, uses_, is_cheap_, logits);
     if (!chain || facts(chain->scores).may_be_masked || !locate(chain->scores_shape, axes.back()))
       return false;
     const auto in_mask = [&](Axis axis) {
@@ -260,7 +260,7 @@ class Analyzer {
         is_short(logits) || marks_padding ? facts(logits).other_positions : axes;
     result_.operands[n] = {axes};
     short_axes(weights) = axes;
-    facts(weights).is_late = true;
+    facts(weights).follows_attention = true;
     facts(weights).filler = Filler{.axis = keys};
     return true;
   }
@@ -307,7 +307,7 @@ class Analyzer {
     const ValueId output = node.node().outputs[0];
     const auto filler_of = [&](size_t input) { return facts(node.node().inputs[input]).filler; };
     facts(output).filler = derive_filler(
-        {node, links, short_axes(output), facts(output).sequence, filler_of, is_light_});
+        {node, links, short_axes(output), facts(output).sequence, filler_of, is_cheap_});
   }
 
   // From here on, the graph counts on what the value holds at positions that are not needed.
@@ -349,7 +349,7 @@ class Analyzer {
       if (zeros == nullptr || (other_zeros != nullptr && !other_zeros->condition))
         zeros = other_zeros;
       const ValueId weights = node.node().inputs[other];
-      if (zeros == nullptr && (!is_light_[index_of(weights)] || graph_[weights].is_constant()))
+      if (zeros == nullptr && (!is_cheap_[index_of(weights)] || graph_[weights].is_constant()))
         return false;
       if (zeros == nullptr) {
         rules_.demands.push_back(demand_on_operand(Demand::Kind::kNonZero, node, links, other,
@@ -390,7 +390,7 @@ class Analyzer {
     const ValueId indices = node.node().inputs[1 - table];
     const Shape& shape = node.input(table).shape;
     const std::optional<AxisPlace> place = locate(shape, axis);
-    if (!place || !is_light_[index_of(indices)] || graph_[indices].elements() == 0 ||
+    if (!place || !is_cheap_[index_of(indices)] || graph_[indices].elements() == 0 ||
         shape[place->dimension] > kLargestExactIndex) {
       return false;
     }
@@ -458,7 +458,8 @@ class Analyzer {
       const Node& node = graph_.nodes[n];
       std::vector<Axes>& operands = result_.operands[n];
       operands.resize(node.inputs.size());
-      if (node.outputs.size() == 1 && !node.inputs.empty() && !facts(node.outputs[0]).is_late) {
+      if (node.outputs.size() == 1 && !node.inputs.empty() &&
+          !facts(node.outputs[0]).follows_attention) {
         const Axes output = taken[index_of(node.outputs[0])].value_or(Axes());
         if (!output.empty() && add_operand_axes(AxisLinks({graph_, node}), output, operands)) {
           short_axes(node.outputs[0]) = output;
@@ -488,7 +489,7 @@ class Analyzer {
   const PaddingPermission& permission_;
   UseDef uses_;
   std::vector<Facts> facts_;    // By value.
-  std::vector<bool> is_light_;  // By value: no heavy node leads to it.
+  std::vector<bool> is_cheap_;  // By value: no heavy node leads to it.
   std::unordered_set<Digest, Digest::Hash> known_chains_;
   int64_t mask_elements_ = 0;  // Of all those chains.
   int64_t largest_mask_ = 0;

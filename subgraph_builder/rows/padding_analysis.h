@@ -20,7 +20,7 @@ namespace keel::core {
 // A run that skips positions keeps at least so many.
 inline constexpr int64_t kFewestKeptPositions = 4;
 
-// A light tensor whose contents tell that some positions are needed.
+// A cheap tensor whose contents tell that some positions are needed.
 struct Demand {
   enum class Kind : uint8_t {
     kAttention,  // The keys that a query can see. Its tensors are the two bounds of the logits.

@@ -11,7 +11,7 @@ constexpr float kLargest = 65504;
 constexpr float kSmallestNormal = 0x1p-14F;
 
 // A mask of -1e9 would become infinite, and a lone factor or epsilon of 1e-9 zero.
-bool keeps_its_meaning(const Value& constant) {
+bool fits_float16(const Value& constant) {
   const std::span numbers(constant.as<float>(), static_cast<size_t>(constant.elements()));
   if (numbers.size() == 1 && numbers[0] != 0 && std::abs(numbers[0]) < kSmallestNormal)
     return false;
@@ -23,7 +23,7 @@ bool has_fitting_constants(const NodeView& node) {
   return std::ranges::all_of(node.node().inputs, [&](ValueId id) {
     if (id == ValueId::kNone) return true;
     const Value& value = node.graph()[id];
-    return !value.is_constant() || value.type != DType::kFloat32 || keeps_its_meaning(value);
+    return !value.is_constant() || value.type != DType::kFloat32 || fits_float16(value);
   });
 }
 

@@ -61,6 +61,34 @@ void run(NativeRunner& self, bool profile, double timeout, nb::handle should_can
   });
 }
 
+// A run with no options, under the package's lock. Passing options would take as long as a tiny
+// model does, and so would Python's `with`.
+class PlainRun {
+ public:
+  void operator()(NativeRunner& self, nb::handle lock) const {
+    call(lock, acquire_);
+    try {
+      run(self, false, 0, nb::none());
+    } catch (const std::exception&) {
+      call(lock, release_);
+      throw;
+    }
+    call(lock, release_);
+  }
+
+ private:
+  static void call(nb::handle object, nb::handle method) {
+    // Waiting for the lock gives up the GIL.
+    PyObject* result = sleep_if_ended(
+        [&] { return PyObject_CallMethodObjArgs(object.ptr(), method.ptr(), nullptr); });
+    if (!nb::steal(result).is_valid()) throw nb::python_error();
+  }
+
+  // They live as long as the process.
+  nb::handle acquire_ = PyUnicode_InternFromString("acquire");
+  nb::handle release_ = PyUnicode_InternFromString("release");
+};
+
 nb::list tune(NativeRunner& self, double seconds_per_candidate, double timeout, bool restart,
               nb::handle should_cancel) {
   struct ReportedTrial {
@@ -258,7 +286,7 @@ void bind_runner(nb::module_& module) {
       .def("bind", bind_buffers)
       .def("prepare", [](Self& self) { self.without_gil([](Runner& it) { it.prepare(); }); })
       .def("run", run, "profile"_a, "timeout"_a, "should_cancel"_a.none())
-      .def("run_plainly", [](Self& self) { run(self, false, 0, nb::none()); })
+      .def("run_plainly", PlainRun())
       .def("tune", tune, "seconds_per_candidate"_a, "timeout"_a, "restart"_a,
            "should_cancel"_a.none())
       .def("tune_precision", tune_precision, "tensors"_a, "sample_count"_a, "max_error"_a,

@@ -35,15 +35,15 @@ void DynamicStep::run_control_flow(Executor& executor) {
         static_cast<size_t>(read_selector(*inputs_[0], DType::kInt32, node(), resources));
     call_branch(executor, subgraphs[std::min(index, subgraphs.size() - 1)]);
   } else if (!resources.state.has_run(subgraphs[0])) {
-    call(executor, subgraphs[0]);
+    call(executor, executor.frame(subgraphs[0]));
     resources.state.mark_run(subgraphs[0]);
   }
 }
 
-void DynamicStep::call(Executor& executor, int32_t subgraph) {
+void DynamicStep::call(Executor& executor, Frame& callee) {
   if (Recorder* recorder = executor.resources().recorder)
     recorder->pause(recorder->enter(outline_)[0]);
-  executor.call(subgraph, *this);
+  executor.call(callee, *this);
 }
 
 // Other steps may call the same subgraph, so its outputs are copied out at once.
@@ -53,7 +53,7 @@ void DynamicStep::call_branch(Executor& executor, int32_t subgraph) {
   for (size_t i = 1; i < inputs_.size(); ++i) {
     frame.input(i - 1).refer_to(*inputs_[i], inputs_[i]->elements() > 1);
   }
-  call(executor, subgraph);
+  call(executor, frame);
   for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i]->copy_from(frame.output(i));
 }
 
@@ -69,9 +69,9 @@ void DynamicStep::loop(Executor& executor, int32_t condition, int32_t body) {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     current_[i].refer_to(*inputs_[i], step.passes_through(i));
   }
-  const auto call_with_current = [&](Frame& frame, int32_t subgraph) {
+  const auto call_with_current = [&](Frame& frame) {
     for (size_t i = 0; i < current_.size(); ++i) frame.input(i).refer_to(current_[i].value(), true);
-    call(executor, subgraph);
+    call(executor, frame);
   };
   while (true) {
     try {
@@ -79,9 +79,9 @@ void DynamicStep::loop(Executor& executor, int32_t condition, int32_t body) {
     } catch (const Error& error) {
       resources.model.description().blame(node(), error);
     }
-    call_with_current(test, condition);
+    call_with_current(test);
     if (read_selector(test.output(0), DType::kBool, node(), resources) == 0) break;
-    call_with_current(step, body);
+    call_with_current(step);
     // An output may be another position's input, so none is replaced before all are copied.
     for (size_t i = 0; i < current_.size(); ++i) {
       if (!step.passes_through(i)) next_[i].copy_from(step.output(i));

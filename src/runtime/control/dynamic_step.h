@@ -12,6 +12,7 @@
 namespace keel::core {
 
 class Executor;
+class Frame;
 
 // A node that runs between stages, straight from slots to slots: one whose shape depends on data,
 // one with state, or control flow.
@@ -35,7 +36,7 @@ class DynamicStep {
   void call_branch(Executor& executor, int32_t subgraph);
   void loop(Executor& executor, int32_t condition, int32_t body);
   // Runs a subgraph, whose time is not this step's.
-  void call(Executor& executor, int32_t subgraph);
+  void call(Executor& executor, Frame& callee);
 
   std::vector<const Value*> inputs_;
   std::vector<Slot*> outputs_;

@@ -1,11 +1,21 @@
 #include "src/runtime/control/executor.h"
 
 namespace keel::core {
+namespace {
 
-Executor::Executor(const Resources& resources, std::span<const keel_id> tapped)
-    : resources_(resources) {
-  for (const keel_id id : tapped) {
-    taps_.emplace_back(resources.model.program().subgraphs[id.subgraph].graph.values[id.index]);
+Digest digest_settings(const Optimizations& optimizations) {
+  std::vector<uint8_t> switches;
+  for (const char* name : optimization_names()) switches.push_back(optimizations.enabled(name));
+  return digest_of(optimizations.kernels(), optimizations.precision(), switches);
+}
+
+}  // namespace
+
+Executor::Executor(const Resources& resources, std::span<const keel_id> extra_outputs)
+    : resources_(resources), settings_digest_(digest_settings(resources.optimizations)) {
+  for (const keel_id id : extra_outputs) {
+    extra_outputs_.emplace_back(
+        resources.model.program().subgraphs[id.subgraph].graph.values[id.index]);
   }
 }
 
@@ -18,11 +28,11 @@ Frame& Executor::frame(int32_t subgraph, const SourceGraph* instead) {
   return *frame;
 }
 
-void Executor::call(int32_t subgraph, const DynamicStep& caller) {
+void Executor::call(Frame& callee, const DynamicStep& caller) {
   constexpr uint64_t kOddMultiplier = 0x9E37'79B9'7F4A'7C15;
   const uint64_t outer = call_path_;
   call_path_ = (outer + reinterpret_cast<uintptr_t>(&caller)) * kOddMultiplier;
-  frame(subgraph).run();
+  callee.run();
   call_path_ = outer;
 }
 
@@ -34,16 +44,16 @@ void Executor::begin() {
 
 void Executor::drop_results() {
   texts_.clear();
-  for (Slot& tap : taps_) tap.clear(tap.value().shape);
+  for (Slot& extra : extra_outputs_) extra.clear(extra.value().shape);
 }
 
 keel_string Executor::keep_text(std::string_view text) {
-  const std::string& kept = texts_.emplace_back(text);
+  const std::string& kept = texts_.emplace_front(text);
   return {kept.data(), kept.size()};
 }
 
 void Executor::add_memory_usage(keel_memory_usage& usage) const {
-  for (const Slot& tap : taps_) usage.tensor_bytes += tap.owned_bytes();
+  for (const Slot& extra : extra_outputs_) usage.tensor_bytes += extra.owned_bytes();
   for (const auto& [subgraph, frame] : frames_) {
     if (frame != nullptr) frame->add_memory_usage(usage);
   }

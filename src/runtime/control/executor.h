@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <forward_list>
 #include <memory>
 #include <span>
 #include <string>
@@ -17,19 +17,20 @@ namespace keel::core {
 // What the frames of one runner share.
 class Executor : public Workspace::Tenant {
  public:
-  Executor(const Resources& resources, std::span<const keel_id> tapped);
+  Executor(const Resources& resources, std::span<const keel_id> extra_outputs);
 
   Resources& resources() { return resources_; }
+  // Of the settings that a folded constant can depend on.
+  const Digest& settings_digest() const { return settings_digest_; }
   // Made on first use. No subgraph calls itself, so one frame serves all its callers.
   // `instead`, if it is given then, is the graph that runs in the subgraph's place.
   Frame& frame(int32_t subgraph, const SourceGraph* instead = nullptr);
-  // Runs a subgraph for `caller`.
-  void call(int32_t subgraph, const DynamicStep& caller);
+  void call(Frame& callee, const DynamicStep& caller);
   // A hash of the steps whose calls are in progress; 0 in the subgraph that the runner runs.
   uint64_t call_path() const { return call_path_; }
   uint64_t runs() const { return runs_; }  // That have begun.
   // Copies of the tensors that the caller asked for besides the outputs.
-  std::span<Slot> taps() { return taps_; }
+  std::span<Slot> extra_outputs() { return extra_outputs_; }
 
   // Begins to run or to prepare.
   void begin();
@@ -44,9 +45,10 @@ class Executor : public Workspace::Tenant {
 
  private:
   Resources resources_;
-  std::vector<Slot> taps_;
+  Digest settings_digest_;
+  std::vector<Slot> extra_outputs_;
   std::unordered_map<int32_t, std::unique_ptr<Frame>> frames_;  // By subgraph.
-  std::deque<std::string> texts_;
+  std::forward_list<std::string> texts_;
   uint64_t call_path_ = 0;
   uint64_t runs_ = 0;
   bool has_shapes_from_data_ = false;

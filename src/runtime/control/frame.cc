@@ -8,24 +8,15 @@
 #include "src/runtime/control/executor.h"
 
 namespace keel::core {
-namespace {
-
-Digest digest_settings(const Optimizations& optimizations) {
-  std::vector<uint8_t> switches;
-  for (const char* name : optimization_names()) switches.push_back(optimizations.enabled(name));
-  return digest_of(optimizations.kernels(), optimizations.precision(), switches);
-}
-
-}  // namespace
 
 Frame::Frame(Executor& executor, const SourceGraph& source)
     : executor_(executor),
       source_(source),
       graph_(source_.graph),
-      taps_(find_taps(executor, graph_)),
-      liveness_(graph_, values_of(taps_), executor.resources().optimizations.enabled("dead-code")),
+      extra_outputs_(find_extra_outputs(executor, graph_)),
+      liveness_(graph_, values_of(extra_outputs_),
+                executor.resources().optimizations.enabled("dead-code")),
       cutter_(executor.resources().model.description(), graph_, liveness_),
-      evaluator_settings_(digest_settings(executor.resources().optimizations)),
       is_input_(graph_.values.size()) {
   for (const ValueId id : graph_.inputs) {
     inputs_.push_back(&slot(id));
@@ -42,11 +33,12 @@ Frame::Frame(Executor& executor, const SourceGraph& source)
   shared_buffers_.reserve(inputs_.size());
 }
 
-// A tensor that is written twice, or lies in a composite used twice, is tapped at its last value.
-std::vector<Frame::Tap> Frame::find_taps(Executor& executor, const Graph& graph) {
-  if (executor.taps().empty()) return {};
+// A tensor that is written twice, or lies in a composite used twice, is copied at its last value.
+std::vector<Frame::ExtraOutput> Frame::find_extra_outputs(Executor& executor, const Graph& graph) {
+  if (executor.extra_outputs().empty()) return {};
   std::unordered_map<FileTensor, ValueId> latest;
-  for (const Slot& tap : executor.taps()) latest.emplace(tap.value().source, ValueId::kNone);
+  for (const Slot& extra : executor.extra_outputs())
+    latest.emplace(extra.value().source, ValueId::kNone);
   const auto consider = [&](ValueId id) {
     if (const auto found = latest.find(graph[id].source); found != latest.end()) found->second = id;
   };
@@ -55,17 +47,17 @@ std::vector<Frame::Tap> Frame::find_taps(Executor& executor, const Graph& graph)
   }
   std::ranges::for_each(graph.inputs, consider);
   for (const Node& node : graph.nodes) std::ranges::for_each(node.outputs, consider);
-  std::vector<Tap> taps;
-  for (Slot& tap : executor.taps()) {
-    const ValueId id = latest[tap.value().source];
-    if (id != ValueId::kNone) taps.push_back({id, &tap});
+  std::vector<ExtraOutput> extras;
+  for (Slot& extra : executor.extra_outputs()) {
+    const ValueId id = latest[extra.value().source];
+    if (id != ValueId::kNone) extras.push_back({id, &extra});
   }
-  return taps;
+  return extras;
 }
 
-std::vector<ValueId> Frame::values_of(const std::vector<Tap>& taps) {
-  std::vector<ValueId> values(taps.size());
-  std::ranges::transform(taps, values.begin(), &Tap::value);
+std::vector<ValueId> Frame::values_of(const std::vector<ExtraOutput>& extras) {
+  std::vector<ValueId> values(extras.size());
+  std::ranges::transform(extras, values.begin(), &ExtraOutput::value);
   return values;
 }
 
@@ -113,7 +105,7 @@ void Frame::run() {
     rescue_shared_inputs(plan.end(), begin, nullptr);
     dynamic_step(plan.end()).run(executor_);
   }
-  for (const Tap& tap : taps_) tap.copy->copy_from(value(tap.value));
+  for (const ExtraOutput& extra : extra_outputs_) extra.copy->copy_from(value(extra.value));
 }
 
 bool Frame::prepare(Recorder* listener) {
@@ -135,27 +127,29 @@ bool Frame::prepare(Recorder* listener) {
     step.run(executor_);
     begin = plan.end() + 1;
   }
-  for (const Tap& tap : taps_) tap.copy->clear(value(tap.value).shape);
+  for (const ExtraOutput& extra : extra_outputs_) extra.copy->clear(value(extra.value).shape);
   return true;
 }
 
 StagePlan& Frame::stage(size_t begin) {
   const bool is_profiled = executor_.resources().recorder != nullptr;
   const bool is_limited = limits_tokens(begin);
-  PlanCache& plans = is_limited ? limited_stages_[token_limit_] : stages_[begin];
+  PlanCache& plans = is_limited   ? limited_stages_[token_limit_]
+                     : begin == 0 ? first_stage_
+                                  : later_stages_[begin];
   StagePlan& plan = plans.find_or_create({executor_.call_path(), executor_.runs(), is_profiled},
                                          [&] { return plan_stage(begin); });
   // The graph allows no limit, so this is the plan for all tokens.
-  if (is_limited && !can_limit_tokens_) std::swap(plans, stages_[begin]);
+  if (is_limited && !can_limit_tokens_) std::swap(plans, first_stage_);
   return plan;
 }
 
 PaddingReport Frame::padding() {
-  const StagePlan* plan = stages_[0].latest();
+  const StagePlan* plan = first_stage_.latest();
   if (plan == nullptr || !plan->fits()) plan = &stage(0);
   while (plan != nullptr && plan->padding() == nullptr) {
-    const auto next = stages_.find(plan->end() + 1);
-    plan = next != stages_.end() ? next->second.latest() : nullptr;
+    const auto next = later_stages_.find(plan->end() + 1);
+    plan = next != later_stages_.end() ? next->second.latest() : nullptr;
   }
   return plan != nullptr ? plan->padding()->report() : PaddingReport();
 }
@@ -186,7 +180,7 @@ Stage Frame::cut_stage(size_t begin, size_t end, PortReader read_port,
   const Optimizations& optimizations = resources.optimizations;
   ConstantFolder folder(evaluate, resources.weights,
                         {.file_bytes = resources.model.sources().total_bytes(),
-                         .evaluator_settings = evaluator_settings_,
+                         .evaluator_settings = executor_.settings_digest(),
                          .shares_table_slices = optimizations.enabled("table-slices")});
   Stage stage = cutter_.cut(begin, end, read_port,
                             optimizations.enabled("constant-folding") ? &folder : nullptr);
@@ -260,7 +254,8 @@ DynamicStep& Frame::dynamic_step(size_t node) {
 
 void Frame::add_memory_usage(keel_memory_usage& usage) const {
   for (const auto& [id, held] : slots_) usage.tensor_bytes += held.owned_bytes();
-  for (const auto& [begin, plans] : stages_) plans.add_memory_usage(usage);
+  first_stage_.add_memory_usage(usage);
+  for (const auto& [begin, plans] : later_stages_) plans.add_memory_usage(usage);
   for (const auto& [limit, plans] : limited_stages_) plans.add_memory_usage(usage);
 }
 

@@ -58,7 +58,7 @@ class Frame {
   void add_memory_usage(keel_memory_usage& usage) const;
 
  private:
-  struct Tap {
+  struct ExtraOutput {
     ValueId value;
     Slot* copy;
   };
@@ -68,8 +68,8 @@ class Frame {
     size_t output;
   };
 
-  static std::vector<Tap> find_taps(Executor& executor, const Graph& graph);
-  static std::vector<ValueId> values_of(const std::vector<Tap>& taps);
+  static std::vector<ExtraOutput> find_extra_outputs(Executor& executor, const Graph& graph);
+  static std::vector<ValueId> values_of(const std::vector<ExtraOutput>& extras);
 
   Slot& slot(ValueId id);
   const Value& value(ValueId id);
@@ -92,17 +92,17 @@ class Frame {
   Executor& executor_;
   const SourceGraph& source_;
   const Graph& graph_;
-  std::vector<Tap> taps_;
+  std::vector<ExtraOutput> extra_outputs_;
   Liveness liveness_;
   StageCutter cutter_;
-  Digest evaluator_settings_;
   std::vector<bool> is_input_;  // By value.
   std::unordered_map<ValueId, Slot> slots_;
   std::vector<Slot*> inputs_;
   std::vector<const Value*> outputs_;
   std::vector<uint32_t> output_writers_;  // The node that writes each output, if one does.
   std::vector<SharedBuffer> shared_buffers_;
-  std::unordered_map<size_t, PlanCache> stages_;  // By first node.
+  PlanCache first_stage_;
+  std::unordered_map<size_t, PlanCache> later_stages_;  // By first node.
   std::span<const TokenInput> token_inputs_;
   int64_t token_limit_ = 0;
   bool can_limit_tokens_ = true;

@@ -37,13 +37,13 @@ const std::shared_ptr<StagePlan>& PlanCache::find_or_add(
     Plans& plans, Caller caller, FunctionRef<std::shared_ptr<StagePlan>()> create) {
   auto found = std::ranges::find_if(plans, [&](const Entry& entry) {
     const StagePlan& plan = *entry.plan;
-    return plan.plan().serves(caller.is_profiled) && plan.fits() && !plan.plan().is_spent();
+    return plan.plan().serves(caller.is_profiled) && plan.fits() && !plan.plan().lost_partitions();
   });
   if (found == plans.end()) {
     auto plan = create();
     const auto extra = [&] { return std::max(plans.size(), kPlansPerList) - kPlansPerList; };
     extra_plans_ -= extra();
-    std::erase_if(plans, [](const Entry& old) { return old.plan->plan().is_spent(); });
+    std::erase_if(plans, [](const Entry& old) { return old.plan->plan().lost_partitions(); });
     make_room(plans, *plan, caller.run);
     plans.push_back({std::move(plan)});
     extra_plans_ += extra();

@@ -112,7 +112,7 @@ void PaddingSkipper::choose_positions(std::span<std::byte* const> inputs,
   // A profile charges this time to the first step.
   Resources unprofiled = resources;
   unprofiled.recorder = nullptr;
-  if (probe_->is_spent())
+  if (probe_->lost_partitions())
     probe_ = std::make_unique<Plan>(probe_graph_, std::vector<Origin>(), unprofiled);
   buffers_.assign(inputs.begin(), inputs.end());
   for (const Buffer& tensor : chooser_->tensors()) buffers_.push_back(tensor.data());
@@ -136,7 +136,8 @@ std::unique_ptr<Plan> PaddingSkipper::make_plan(const Resources& resources) cons
 }
 
 Plan* PaddingSkipper::find_plan(const Resources& resources) {
-  std::erase_if(plans_, [](const ShortPlan& old) { return old.plan && old.plan->is_spent(); });
+  std::erase_if(plans_,
+                [](const ShortPlan& old) { return old.plan && old.plan->lost_partitions(); });
   auto found = std::ranges::find_if(plans_, [&](const ShortPlan& each) {
     return each.count == count_ && (!each.plan || each.plan->serves(resources.recorder != nullptr));
   });

@@ -57,9 +57,9 @@ Optimizations PrecisionTrials::in_full_precision(std::string_view also_disabled)
 }
 
 std::unique_ptr<Runner> PrecisionTrials::make_runner(const Optimizations& optimizations,
-                                                     std::span<const keel_id> tapped) {
-  return std::make_unique<Runner>(
-      subject_, Runner::CopyOptions{parameters_, weights_, workspace_, &optimizations, tapped});
+                                                     std::span<const keel_id> extra_outputs) {
+  return std::make_unique<Runner>(subject_, Runner::CopyOptions{parameters_, weights_, workspace_,
+                                                                &optimizations, extra_outputs});
 }
 
 std::unique_ptr<Runner> PrecisionTrials::make_runner(const LayerPrecisions& layers) {
@@ -109,22 +109,23 @@ std::vector<TunableLayer> PrecisionTrials::find_layers(Samples samples) {
 
   // Each balance needs its own copy of the weights, so layers that share those share one.
   std::unordered_map<Digest, ChannelStatistics, Digest::Hash> statistics;
-  std::map<FileTensor, size_t> taps;
-  std::vector<keel_id> tapped;
+  std::map<FileTensor, size_t> extra_of_input;
+  std::vector<keel_id> extra_outputs;
   for (const auto& [origin, layer] : found) {
     if (layer.input == FileTensor::kNone) continue;
     statistics.try_emplace(layer.weights, layer.channels);
-    if (taps.try_emplace(layer.input, tapped.size()).second)
-      tapped.push_back(subject_.model().description().id_of(layer.input));
+    if (extra_of_input.try_emplace(layer.input, extra_outputs.size()).second)
+      extra_outputs.push_back(subject_.model().description().id_of(layer.input));
   }
-  runner = make_runner(unfused, tapped);
-  for (const size_t sample : tapped.empty() ? Samples() : samples) {
+  runner = make_runner(unfused, extra_outputs);
+  for (const size_t sample : extra_outputs.empty() ? Samples() : samples) {
     run(*runner, sample);
-    const size_t first_tap = runner->ports().count(Ports::Side::kOutput) - tapped.size();
+    const size_t first_extra = runner->ports().count(Ports::Side::kOutput) - extra_outputs.size();
     for (const auto& [origin, layer] : found) {
       if (layer.input == FileTensor::kNone) continue;
       statistics.at(layer.weights)
-          .add(runner->ports().value(Ports::Side::kOutput, first_tap + taps[layer.input]));
+          .add(runner->ports().value(Ports::Side::kOutput,
+                                     first_extra + extra_of_input[layer.input]));
     }
   }
 

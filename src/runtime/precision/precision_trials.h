@@ -44,7 +44,7 @@ class PrecisionTrials {
  private:
   Optimizations in_full_precision(std::string_view also_disabled = {}) const;
   std::unique_ptr<Runner> make_runner(const Optimizations& optimizations,
-                                      std::span<const keel_id> tapped = {});
+                                      std::span<const keel_id> extra_outputs = {});
   std::unique_ptr<Runner> make_runner(const LayerPrecisions& layers);
   void run(Runner& runner, size_t sample, bool is_profiled = false) const;
 

@@ -56,13 +56,13 @@ OperatorPrediction predict_operator(const Model& model, keel_id id,
 // that is not before those of its inputs.
 std::vector<PredictedPartition> partition(const Model& model, int32_t subgraph,
                                           std::span<const OperatorPrediction> operators,
-                                          bool is_hopeful) {
+                                          bool accelerates_unknown) {
   std::vector<PredictedPartition> turns;
   std::vector<size_t> turn_of_tensor(model.subgraph(subgraph).tensor_count);
   for (const OperatorPrediction& each : operators) {
     const bool is_accelerated =
         each.status == kDelegated || each.status == kIncorrect ||
-        (is_hopeful && (each.status == kUnknown || each.status == kConflicting));
+        (accelerates_unknown && (each.status == kUnknown || each.status == kConflicting));
     if (turns.empty()) turns.push_back({subgraph, is_accelerated});
     const keel_operator_info op = model.op(each.id);
     size_t turn = 0;

@@ -1,7 +1,5 @@
 #include "src/tools/session/yolo_description.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <charconv>
 #include <utility>
@@ -67,9 +65,9 @@ class ValueReader {
     return has_ended_line;
   }
 
-  utf8proc_int32_t read_hex(size_t digits) {
+  uint32_t read_hex(size_t digits) {
     const std::string_view hex = take_first(digits);
-    utf8proc_int32_t code = 0;
+    uint32_t code = 0;
     std::from_chars(hex.data(), hex.data() + hex.size(), code, 16);
     return code;
   }
@@ -80,14 +78,12 @@ class ValueReader {
     if (letter == "t" || letter == "n" || letter == "r")
       return letter == "t" ? "\t" : letter == "n" ? "\n" : "\r";
     if (digits == 0) return std::string(letter);
-    utf8proc_int32_t code = read_hex(digits);
+    uint32_t code = read_hex(digits);
     if (code >= 0xd800 && code < 0xdc00 && take("\\u")) {  // JSON has surrogate pairs.
-      const utf8proc_int32_t low = read_hex(4);
+      const uint32_t low = read_hex(4);
       if (low >= 0xdc00 && low < 0xe000) code = 0x10000 + ((code - 0xd800) << 10) + low - 0xdc00;
     }
-    if (code == 0 || !utf8proc_codepoint_valid(code)) return "\xef\xbf\xbd";
-    utf8proc_uint8_t bytes[4];
-    return {bytes, bytes + utf8proc_encode_char(code, bytes)};
+    return to_utf8(code != 0 ? code : 0xfffd);
   }
 
   std::string read_scalar(std::string_view ends) {

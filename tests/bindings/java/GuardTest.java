@@ -1,6 +1,7 @@
 import static org.junit.Assert.assertArrayEquals;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
+import static org.junit.Assert.assertThrows;
 import static org.junit.Assert.assertTrue;
 
 import java.util.Arrays;
@@ -65,6 +66,17 @@ public class GuardTest {
     }
     accelerator.closed.await();
     return report;
+  }
+
+  @Test
+  public void aWaitMustBeZeroOrMore() {
+    Guard.Options options = new Guard.Options(folder.getRoot(), "device", "1").setSample(ROW);
+    try (Model model = Models.open("doubler");
+        Guard guard = new Guard(model, new Fake(), options)) {
+      assertThrows(IllegalArgumentException.class, () -> guard.report(-1));
+      assertThrows(IllegalArgumentException.class, () -> guard.report(Double.NaN));
+      guard.report(600);
+    }
   }
 
   @Test

@@ -2,6 +2,7 @@ import dataclasses
 import gc
 import json
 import pickle
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -213,6 +214,15 @@ def test_threads_that_share_a_runner_get_their_own_answers(adder):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(run, range(200))) == list(range(0, 400, 2))
+
+
+def test_a_failed_invoke_leaves_the_runner_to_other_threads(adder):
+    with pytest.raises(keel.InvalidArgumentError, match="is not set"):
+        adder.invoke()
+    other = threading.Thread(target=adder.run, args=([A, A],), daemon=True)
+    other.start()
+    other.join(600)
+    np.testing.assert_array_equal(adder.output(0), 4 * A)
 
 
 def test_trace(adder):

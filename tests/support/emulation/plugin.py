@@ -10,6 +10,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 import types
 from pathlib import Path
 
@@ -44,6 +45,8 @@ class _Sender(pickle.Pickler):
     def reducer_override(self, value):
         if isinstance(value, np.ndarray | memoryview):
             return bytes, (value.tobytes(),)
+        if isinstance(value, type(threading.RLock())):  # The guest has one thread, so any will do.
+            return threading.RLock, ()
         return NotImplemented
 
 

@@ -202,11 +202,11 @@ class Runner(Locked):
         """
         if timeout is not None and not timeout > 0:
             raise InvalidArgumentError(f"the timeout is {timeout}; it must be positive, or None")
-        with self._lock:
-            if timeout or profile or should_cancel is not None:
+        if timeout or profile or should_cancel is not None:
+            with self._lock:
                 self._native.run(profile, timeout or 0.0, should_cancel)
-            else:
-                self._native.run_plainly()  # Passing arguments takes as long as a tiny model does.
+        else:
+            self._native.run_plainly(self._lock)
 
     def set_input(self, port: Port, value: npt.ArrayLike) -> None:
         """Copies an input. An array must have the input's type; Python values are converted."""
