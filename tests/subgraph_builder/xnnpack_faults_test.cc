@@ -299,6 +299,41 @@ TEST(XnnpackFault, TheZeroPointOfSignedWeightsIsIgnored) {
   EXPECT_EQ(g.result<int8_t>(status, 1)[0], 30);
 }
 
+TEST(XnnpackFault, AConvolutionTakesNoInt4Filter) {
+  const auto runs = [](xnn_datatype type) {
+    Subgraph g;
+    const Sizes image{1, 1, 1, 2};
+    uint32_t quantized = kNone;
+    xnn_define_dynamically_quantized_tensor_value(g, xnn_datatype_qdint8, 4, 3, image.data(), kNone,
+                                                  0, &quantized);
+    xnn_define_unary(g, xnn_unary_convert, nullptr, g.input(image, {1, 1}), quantized, 0);
+    const float scale = 1;
+    uint32_t filter = kNone;
+    EXPECT_EQ(xnn_define_channelwise_quantized_tensor_value_v2(
+                  g, type, 0, &scale, 4, 0, image.data(), g.keep(Bytes(2)), kNone, 0, &filter),
+              xnn_status_success);
+    return g.runs(xnn_define_convolution_2d(g, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 2, 1, -kInfinity,
+                                            kInfinity, quantized, filter, kNone,
+                                            g.output({1, 1, 1, 1}), 0));
+  };
+  EXPECT_TRUE(runs(xnn_datatype_qcint8));
+  EXPECT_FALSE(runs(xnn_datatype_qcint4));
+}
+
+TEST(XnnpackFault, OnlyInt4HasBlocks) {
+  const auto define = [](xnn_datatype type) {
+    Subgraph g;
+    const Sizes filter{1, 32};
+    const uint16_t one = 0x3F80;
+    uint32_t id = kNone;
+    return xnn_define_blockwise_quantized_tensor_value(g, type, 0, &one, 2, 0, 32, filter.data(),
+                                                       g.keep(Bytes(32)), kNone, 0, &id);
+  };
+  EXPECT_EQ(define(xnn_datatype_qbint4), xnn_status_success);
+  EXPECT_NE(define(xnn_datatype_qint8), xnn_status_success);
+  EXPECT_NE(define(xnn_datatype_qcint8), xnn_status_success);
+}
+
 TEST_F(XnnpackFaultOnX86, BlocksAreMultiplesOf32) {
   EXPECT_TRUE(runs_blocks(32));
   EXPECT_FALSE(runs_blocks(16));
