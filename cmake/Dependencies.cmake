@@ -198,8 +198,11 @@ endfunction()
 
 function(keel_add_highway)
   add_library(keel_highway STATIC EXCLUDE_FROM_ALL
-    "${highway_SOURCE_DIR}/hwy/abort.cc" "${highway_SOURCE_DIR}/hwy/per_target.cc"
-    "${highway_SOURCE_DIR}/hwy/targets.cc")
+    "${highway_SOURCE_DIR}/hwy/abort.cc" "${highway_SOURCE_DIR}/hwy/targets.cc")
+  if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+    # Slow to compile, and only there to tell the length of scalable vectors.
+    target_sources(keel_highway PRIVATE "${highway_SOURCE_DIR}/hwy/per_target.cc")
+  endif()
   target_include_directories(keel_highway SYSTEM PUBLIC "${highway_SOURCE_DIR}")
   # Every target costs build time and library size. These remain: the baseline, AVX2, AVX-512 with
   # VNNI, and NEON.
