@@ -38,6 +38,12 @@ def test_strings(echo, save, code):
     assert echo(file, (3,), dtype="string")[0].tolist() == encoded
 
 
+@pytest.mark.parametrize("code", [0xD800, 0x110000, 0xFFFFFFFF])
+def test_a_number_that_is_no_character_is_replaced(echo, save, code):
+    file = save("x.npy", np.array([ord("a"), code], "<u4").view("<U2"))
+    assert echo(file, (1,), dtype="string")[0].tolist() == ["a\ufffd".encode()]
+
+
 def test_raw_bytes_are_never_taken_for_strings(echo, save):
     assert ".npy" in echo(save("x.bin", b"A" * 16), (1,), dtype="string", status=2)[1]
 

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 from sklearn import metrics
 
 from support import task_sets, workbench
@@ -43,12 +43,19 @@ def indexed(mask):
     return picture
 
 
+def save_on_its_side(mask, stem):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6  # A viewer turns it clockwise.
+    indexed(np.rot90(mask)).save(f"{stem}.png", exif=exif)
+
+
 SAME_MASKS = {
     "palette": lambda mask, stem: indexed(mask).save(f"{stem}.png", transparency=0),
     "16 bits": lambda mask, stem: Image.fromarray(np.uint16(mask)).save(f"{stem}.PNG"),
     "grey as RGB": lambda mask, stem: (
         Image.fromarray(mask).convert("RGBA").save(f"{stem}_mask.png")
     ),
+    "turned by EXIF": save_on_its_side,
     "BMP": lambda mask, stem: Image.fromarray(mask).save(f"{stem}.bmp"),
     "array": lambda mask, stem: np.save(stem, np.int8(mask)[..., np.newaxis]),
 }
