@@ -489,7 +489,7 @@ class Analyzer {
   const PaddingPermission& permission_;
   UseDef uses_;
   std::vector<Facts> facts_;    // By value.
-  std::vector<bool> is_cheap_;  // By value: no heavy node leads to it.
+  std::vector<bool> is_cheap_;  // By value: no costly node leads to it.
   std::unordered_set<Digest, Digest::Hash> known_chains_;
   int64_t mask_elements_ = 0;  // Of all those chains.
   int64_t largest_mask_ = 0;

@@ -94,17 +94,11 @@ class Tile {
 
       KEEL_LOW_BIT_FOR(p, kPanels) {
         if (has_scales) {
-          KEEL_LOW_BIT_FOR(v, kVectors) {
-            const Floats scales = load_scales<Method>(w + p * panel_bytes, v, has_half_scales);
-            KEEL_LOW_BIT_FOR(r, kRows) add_scaled(sums[p][r][v], scales, totals[p][r][v]);
-          }
+          add_scaled_by_column(sums[p], w + p * panel_bytes, has_half_scales, totals[p]);
         } else if constexpr (kScaling == Scaling::kLhsBlocks) {
           const float* scales =
               operands.gemm.a.block_scales + (operands.block.rows.begin + row) * runs + run;
-          KEEL_LOW_BIT_FOR(r, kRows) {
-            const auto scale = broadcast<Floats>(scales[r * runs]);
-            KEEL_LOW_BIT_FOR(v, kVectors) add_scaled(sums[p][r][v], scale, totals[p][r][v]);
-          }
+          add_scaled_by_row(sums[p], scales, runs, totals[p]);
         } else {
           KEEL_LOW_BIT_FOR(r, kRows) {
             KEEL_LOW_BIT_FOR(v, kVectors) totals[p][r][v] = reinterpret_cast<Floats>(sums[p][r][v]);
@@ -126,6 +120,24 @@ class Tile {
 
   static KEEL_LOW_BIT_INLINE void add_scaled(Ints sums, Floats scales, Floats& totals) {
     totals = Method::multiply_add(__builtin_convertvector(sums, Floats), scales, totals);
+  }
+
+  static KEEL_LOW_BIT_INLINE void add_scaled_by_column(const Ints (&sums)[kRows][kVectors],
+                                                       const std::byte* scales, bool are_halves,
+                                                       Totals<Method> (&totals)[kRows]) {
+    KEEL_LOW_BIT_FOR(v, kVectors) {
+      const Floats vector = load_scales<Method>(scales, v, are_halves);
+      KEEL_LOW_BIT_FOR(r, kRows) add_scaled(sums[r][v], vector, totals[r][v]);
+    }
+  }
+
+  static KEEL_LOW_BIT_INLINE void add_scaled_by_row(const Ints (&sums)[kRows][kVectors],
+                                                    const float* scales, int64_t stride,
+                                                    Totals<Method> (&totals)[kRows]) {
+    KEEL_LOW_BIT_FOR(r, kRows) {
+      const auto scale = broadcast<Floats>(scales[r * stride]);
+      KEEL_LOW_BIT_FOR(v, kVectors) add_scaled(sums[r][v], scale, totals[r][v]);
+    }
   }
 
   // A lone stream also covers the scales between its steps.
