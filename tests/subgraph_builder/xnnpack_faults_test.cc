@@ -9,7 +9,9 @@
 #include <cmath>
 #include <cstdlib>
 #include <deque>
+#include <functional>
 #include <limits>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -198,12 +200,12 @@ xnn_status sum(Subgraph& g, const Floats& terms) {
 }
 
 // The input of a dynamic-range layer.
-uint32_t quantized_ones(Subgraph& g, const Sizes& rows) {
+uint32_t quantized_ones(Subgraph& g, const Sizes& sizes) {
   uint32_t quantized = kNone;
-  xnn_define_dynamically_quantized_tensor_value(g, xnn_datatype_qdint8, 2, 1, rows.data(), kNone, 0,
-                                                &quantized);
-  xnn_define_unary(g, xnn_unary_convert, nullptr, g.input(rows, Floats(rows[0] * rows[1], 1)),
-                   quantized, 0);
+  xnn_define_dynamically_quantized_tensor_value(
+      g, xnn_datatype_qdint8, sizes.size(), sizes.size() - 1, sizes.data(), kNone, 0, &quantized);
+  const Floats ones(std::reduce(sizes.begin(), sizes.end(), size_t{1}, std::multiplies()), 1);
+  xnn_define_unary(g, xnn_unary_convert, nullptr, g.input(sizes, ones), quantized, 0);
   return quantized;
 }
 
@@ -303,10 +305,7 @@ TEST(XnnpackFault, AConvolutionTakesNoInt4Filter) {
   const auto runs = [](xnn_datatype type) {
     Subgraph g;
     const Sizes image{1, 1, 1, 2};
-    uint32_t quantized = kNone;
-    xnn_define_dynamically_quantized_tensor_value(g, xnn_datatype_qdint8, 4, 3, image.data(), kNone,
-                                                  0, &quantized);
-    xnn_define_unary(g, xnn_unary_convert, nullptr, g.input(image, {1, 1}), quantized, 0);
+    const uint32_t quantized = quantized_ones(g, image);
     const float scale = 1;
     uint32_t filter = kNone;
     EXPECT_EQ(xnn_define_channelwise_quantized_tensor_value_v2(
