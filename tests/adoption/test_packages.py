@@ -51,6 +51,8 @@ def compilers(base):
         "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
         "CCACHE_BASEDIR": base,
         "CCACHE_NOHASHDIR": "1",
+        "CCACHE_PCH_EXTSUM": "1",
+        "CCACHE_SLOPPINESS": "locale,pch_defines,time_macros",
     }
 
 
