@@ -31,19 +31,20 @@ def report(browser, keel_json, tmp_path):
     """report(command...) opens its page. No page may complain, or ask for anything but itself."""
     page, path = browser.new_page(), tmp_path / "report.html"
     page.set_default_timeout(300_000)  # Only a hang may fail a test, and not a busy machine.
-    complaints, requests = [], []
+    complaints, requests, opened = [], [], []
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(str(error)))
     page.on("request", lambda request: requests.append(request.url))
 
     def show(*command):
         data = keel_json(*command, "--html", path)
+        opened.append(path.as_uri())
         page.goto(path.as_uri())
         return page, data
 
     yield show
     page.close()
-    assert complaints == [] and requests == [path.as_uri()]
+    assert complaints == [] and requests == opened
 
 
 def column(page, title, within="#table"):
