@@ -1,13 +1,10 @@
 #include "base/files.h"
 
 #include <array>
-#include <atomic>
 #include <cinttypes>
 #include <cstdio>
 
 #include "base/error.h"
-#include "base/platform/process.h"
-#include "base/trace.h"
 
 namespace keel::core {
 namespace {
@@ -26,11 +23,6 @@ void write_atomically(const std::string& path, std::string_view content,
                       platform::File::Readers readers) {
   if (const std::error_code error = platform::replace_file(path, content, readers))
     fail_io(error, "write", path);
-}
-
-std::string unique_file_name() {
-  static std::atomic<uint64_t> counter = 0;
-  return file_name_of(digest_of(platform::process_id(), monotonic_nanoseconds(), counter++));
 }
 
 std::string file_name_of(const Digest& digest) {

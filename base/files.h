@@ -18,7 +18,5 @@ void write_atomically(const std::string& path, std::string_view content,
 
 // 32 hexadecimal digits, those of `high` first.
 std::string file_name_of(const Digest& digest);
-// The same of a digest that no other call uses, in any process.
-std::string unique_file_name();
 
 }  // namespace keel::core

@@ -94,7 +94,7 @@ bool CacheFolder::is_for(const File& file, const Digest& model_key) {
 }
 
 std::string CacheFolder::temporary_name() {
-  return concat(kPrefix, unique_file_name(), kTemporary);
+  return concat(kPrefix, platform::unique_file_name(), kTemporary);
 }
 
 std::string CacheFolder::seal_path(const std::string& name) const {

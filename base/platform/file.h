@@ -86,6 +86,9 @@ class File {
 bool rename_file(const std::string& from, const std::string& to);
 bool remove_file(const std::string& path);
 
+// 32 hexadecimal digits that no other call returns, in any process.
+std::string unique_file_name();
+
 // Even after a loss of power, the file has its old content or all of the new. Where anyone may read
 // it, it keeps the permissions that it had.
 std::error_code replace_file(const std::string& path, std::string_view content,

@@ -1,5 +1,6 @@
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cinttypes>
 #include <cstdio>
 
@@ -8,25 +9,22 @@
 #include "base/platform/process.h"
 
 namespace keel::platform {
-namespace {
 
 // The time tells it from what a killed process of the same id has left.
-std::string draft_of(const std::string& path) {
+std::string unique_file_name() {
   static std::atomic<uint32_t> counter = 0;
   const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
-  std::array<char, 40> suffix{};
-  std::snprintf(suffix.data(), suffix.size(), ".%" PRIx32 "-%" PRIx32 "-%" PRIx32 ".part",
-                static_cast<uint32_t>(process_id()), static_cast<uint32_t>(now), counter++);
-  return path + suffix.data();
+  std::array<char, 33> name{};
+  std::snprintf(name.data(), name.size(), "%08" PRIx32 "%016" PRIx64 "%08" PRIx32,
+                static_cast<uint32_t>(process_id()), static_cast<uint64_t>(now), counter++);
+  return name.data();
 }
-
-}  // namespace
 
 std::error_code replace_file(const std::string& path, std::string_view content,
                              File::Readers readers) {
   namespace fs = std::filesystem;
   // All that needs memory comes first, so that no failure leaves the draft behind.
-  const std::string draft = draft_of(path);
+  const std::string draft = path + "." + unique_file_name() + ".part";
   const fs::path draft_path = path_from_utf8(draft);
   std::error_code ignored;
   const fs::file_status old = fs::symlink_status(path_from_utf8(path), ignored);
