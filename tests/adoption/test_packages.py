@@ -1,5 +1,6 @@
 """Each way of getting Keel into an app, tried outside the checkout on a model of the corpus."""
 
+import json
 import os
 import shlex
 import shutil
@@ -44,15 +45,14 @@ def call(*command, cwd=None, **variables):
 
 def compilers(base):
     """Those of the presets, with their cache."""
+    preset = json.loads((ROOT / "CMakePresets.json").read_text())["configurePresets"][0]
+    variables = preset["cacheVariables"]
     return {
-        "CC": "clang-19",
-        "CXX": "clang++-19",
-        "CMAKE_C_COMPILER_LAUNCHER": "ccache",
-        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+        "CC": variables["CMAKE_C_COMPILER"],
+        "CXX": variables["CMAKE_CXX_COMPILER"],
+        **{name: value for name, value in variables.items() if name.endswith("_LAUNCHER")},
+        **preset["environment"],
         "CCACHE_BASEDIR": base,
-        "CCACHE_NOHASHDIR": "1",
-        "CCACHE_PCH_EXTSUM": "1",
-        "CCACHE_SLOPPINESS": "locale,pch_defines,time_macros",
     }
 
 
