@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "src/kernels/attention/decoder/task.h"
 #include "src/kernels/common/lanes-inl.h"
@@ -25,6 +26,7 @@ using f32::HWY_NAMESPACE::settle;
 constexpr hn::ScalableTag<float> kFloats;
 using Floats = hn::Vec<decltype(kFloats)>;
 constexpr int64_t kFloatLanes = hn::MaxLanes(kFloats);
+constexpr int64_t kLineFloats = decoder::kRowPadding;  // In a cache line.
 constexpr hn::FixedTag<float, 4> kQuad;
 using Quad = hn::Vec<decltype(kQuad)>;
 
@@ -36,8 +38,9 @@ constexpr int kTileSide = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 3 : 4;
 HWY_INLINE void prefetch(const float* address) { __builtin_prefetch(address, 0, 2); }
 
 HWY_INLINE void prefetch_rows(Matrix<const float> matrix, int64_t rows, int64_t columns) {
+  if (matrix.row_stride == columns) columns *= std::exchange(rows, 1);
   for (int64_t r = 0; r < rows; ++r) {
-    for (int64_t c = 0; c < columns; c += decoder::kRowPadding) prefetch(matrix.row(r) + c);
+    for (int64_t c = 0; c < columns; c += kLineFloats) prefetch(matrix.row(r) + c);
   }
 }
 
@@ -140,7 +143,7 @@ HWY_INLINE void dot_tile(const Product& p, int64_t row, int64_t column, int64_t 
     columns[c] = p.b.data + std::min(column + c, p.n - 1) * p.b.column_stride;
     KEEL_UNROLL for (int r = 0; r < kRows; ++r) sums[r][c] = hn::Zero(kFloats);
   }
-  for_each_lanes(kFloats, p.k, [&](int64_t k, int64_t count) KEEL_LANES_BODY {
+  const auto add_products = [&](int64_t k, int64_t count) KEEL_LANES_BODY {
     const auto load = [&](const float* from) KEEL_LANES_BODY {
       const Floats whole = hn::LoadU(kFloats, from + k);
       return count == kFloatLanes ? whole : hn::IfThenElseZero(hn::FirstN(kFloats, count), whole);
@@ -154,9 +157,18 @@ HWY_INLINE void dot_tile(const Product& p, int64_t row, int64_t column, int64_t 
         settle(sums[r][c]);
       }
     }
-    if (k % decoder::kRowPadding != 0) return;
+  };
+  const auto fetch_ahead = [&](int64_t k) KEEL_LANES_BODY {
     KEEL_UNROLL for (const float* each : columns) prefetch(each + k + ahead);
-  });
+  };
+  // A cache line at a time. With narrow vectors the loop would cost as much as the products.
+  int64_t k = 0;
+  for (; k + kLineFloats <= p.k; k += kLineFloats) {
+    KEEL_UNROLL for (int i = 0; i < kLineFloats; i += kFloatLanes) add_products(k + i, kFloatLanes);
+    fetch_ahead(k);
+  }
+  if (k < p.k) fetch_ahead(k);
+  for (; k < p.k; k += kFloatLanes) add_products(k, std::min(kFloatLanes, p.k - k));
   KEEL_UNROLL for (int r = 0; r < kRows; ++r) {
     float* to = p.c.row(row + r) + column;
     const Quad sum = sum_each(sums[r]);
