@@ -44,7 +44,7 @@ def image(g, shape, dtype):
     return g.input(((steps.astype(dtype) - zero_points) * scales).reshape(shape))
 
 
-def layer(g, kind, x, filter_shape, *, weights=None, bias=True, **options):
+def layer(g, kind, x, filter_shape, *, weights=None, bias=True, output_scale=0.02, **options):
     """A weighted sum of `x` whose output mostly stays within its range."""
     dtype = x.dtype.name
     weights = weights or ("uint8" if dtype == "uint8" else "int8")
@@ -64,7 +64,7 @@ def layer(g, kind, x, filter_shape, *, weights=None, bias=True, **options):
         inputs.append(g.const(values, quant=Quant(x.quant.scale * np.asarray(quant.scale))))
     if kind != "FULLY_CONNECTED":
         options = {"padding": "SAME", "stride_h": 1, "stride_w": 1} | options
-    return g.op(kind, inputs, quant=encoding(g, dtype, 0.02), **options)
+    return g.op(kind, inputs, quant=encoding(g, dtype, output_scale), **options)
 
 
 def run(content, feeds, **options):

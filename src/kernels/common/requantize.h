@@ -10,6 +10,12 @@
 
 namespace keel::core {
 
+// A negative scale turns the order of the bounds around.
+inline Clamp in_steps(Clamp real, float scale) {
+  const Clamp steps{real.min / scale, real.max / scale};
+  return std::signbit(scale) ? Clamp{steps.max, steps.min} : steps;
+}
+
 // Rounds, adds the zero point, and clamps to the type's range and to the fused activation.
 struct Requantizer {
   int32_t zero_point;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "src/kernels/common/real_values.h"
+#include "src/kernels/common/requantize.h"
 
 namespace keel::core {
 
@@ -30,8 +31,7 @@ inline ElementWriter<double> step_writer(const Value& output, Clamp activation) 
     target.quantization =
         std::make_shared<const Quantization>(Quantization{.scales = {1}, .zero_points = {0}});
   }
-  return ElementWriter<double>(
-      target, {activation.min / step_of(output), activation.max / step_of(output)});
+  return ElementWriter<double>(target, in_steps(activation, step_of(output)));
 }
 
 }  // namespace keel::core

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "src/kernels/common/arm/narrow_integers.h"
+#include "src/kernels/common/requantize.h"
 #include "src/kernels/common/scalar_math.h"
 #include "subgraph_builder/graph/narrow_float.h"
 
@@ -141,12 +142,13 @@ void quantize(const float* values, int64_t first, int64_t count, float scale, fl
   // Next to this number floats are 1 apart, so adding it rounds, and leaves the integer in the low
   // bits.
   constexpr float kRounder = 0x1.8p23F;
-  const auto steps_within_type = [&](float real) {
+  const auto within_type = [&](float steps) {
     using Limits = std::numeric_limits<T>;
-    return clamp_keeping_nan(real / scale, Limits::min() - zero_point, Limits::max() - zero_point);
+    return clamp_keeping_nan(steps, Limits::min() - zero_point, Limits::max() - zero_point);
   };
-  const float lowest = steps_within_type(activation.min);
-  const float highest = steps_within_type(activation.max);
+  const Clamp bounds = in_steps(activation, scale);
+  const float lowest = within_type(bounds.min);
+  const float highest = within_type(bounds.max);
   const Floats low = hn::Set(kFloats, lowest);
   const Floats high = hn::Set(kFloats, highest);
   const auto bias =

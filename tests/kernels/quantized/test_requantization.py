@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support.builder import Graph, Quant
-from support.quantized_layers import RANGES, check, image
+from support.quantized_layers import RANGES, check, encoding, image, layer, run
 
 DEPTH = 24
 
@@ -80,3 +80,43 @@ def test_live_channels_that_overflow_any_scale_are_computed_apart(
     options = {"padding": "SAME", "stride_h": 1, "stride_w": 1} if kind == "CONV_2D" else {}
     y = g.op(kind, [x, w, b], quant=Quant(step, RANGES[dtype][0] + 90), **options)
     check(g, y, "int8_gemm")
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
+@pytest.mark.parametrize(
+    ("activation", "low", "high"), [("RELU", 0, np.inf), ("RELU6", 0, 6), ("RELU_N1_TO_1", -1, 1)]
+)
+@pytest.mark.parametrize(
+    "kind",
+    ["FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "AVERAGE_POOL_2D", "MAX_POOL_2D", "ADD"],
+)
+def test_an_activation_bounds_an_output_of_negative_scale(dtype, activation, low, high, kind):
+    g = Graph(3)
+    scale = -(2**-6)
+    x = image(g, (1, 6, 7, DEPTH), dtype)
+    options = {"fused_activation_function": activation}
+    if kind == "ADD":
+        y = g.op(kind, [x, image(g, x.shape, dtype)], quant=encoding(g, dtype, scale), **options)
+    elif kind.endswith("POOL_2D"):
+        options |= {"filter_height": 2, "filter_width": 2, "stride_h": 1, "stride_w": 1}
+        y = g.op(kind, [x], quant=encoding(g, dtype, scale), padding="SAME", **options)
+    else:
+        leading = {"FULLY_CONNECTED": (20,), "CONV_2D": (20, 3, 3), "DEPTHWISE_CONV_2D": (1, 3, 3)}
+        y = layer(g, kind, x, (*leading[kind], DEPTH), output_scale=scale, **options)
+
+    expected, _ = run(g.build(y), g.feeds, kernels="reference")
+    reals = (expected.astype(int) - y.quant.zero_point) * scale
+    assert low <= reals.min() < reals.max() <= high
+    for kernels in ("auto", "keel", "xnnpack"):
+        output, _ = run(g.build(y), g.feeds, kernels=kernels)
+        np.testing.assert_array_equal(output, expected)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
+@pytest.mark.parametrize("kernels", ["auto", "keel", "reference"])
+def test_quantizing_to_a_negative_scale(dtype, kernels):
+    g = Graph()
+    steps = np.arange(-150, 150)
+    y = g.op("QUANTIZE", [g.input(np.float32(steps * -0.25))], dtype=dtype, quant=Quant(-0.25, 0))
+    output, _ = run(g.build(y), g.feeds, kernels=kernels)
+    np.testing.assert_array_equal(output, np.clip(steps, *RANGES[dtype]))
