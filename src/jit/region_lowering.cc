@@ -116,8 +116,9 @@ Clamp range_of(DType type) {
   return type == DType::kInt8 ? Clamp{INT8_MIN, INT8_MAX} : Clamp{0, UINT8_MAX};
 }
 
-// The range of a quantized output within its activation, from its zero point.
-Clamp bounds_in_steps(const NodeView& node) {
+// The steps that a quantized output can take within its activation, from its zero point. Only
+// arithmetic has an activation, and its scales are positive.
+Clamp output_range(const NodeView& node) {
   const Value& output = node.output();
   const Clamp stored = range_of(output.type);
   const auto zero_point = static_cast<float>(output.zero_point());
@@ -178,7 +179,7 @@ RegionBuilder::Lane RegionBuilder::lower(const NodeView& node) {
   const float scale = node.output().scale();
   const Lane steps =
       node.op() == Op::DIV ? steps_of_any(result, scale) : steps_of_finite(result, scale);
-  return clamp(steps, bounds_in_steps(node));
+  return clamp(steps, output_range(node));
 }
 
 // A product would be contracted with a sum that follows, and so round unlike the reference kernel.
@@ -237,7 +238,7 @@ RegionBuilder::Lane RegionBuilder::lower_unary(const NodeView& node, Lane x) {
     case COS: return emit(kCosine, x);
     case LOGICAL_NOT: return invert(x);
     case CAST: return lower_cast(node.input(0).type, node.output().type, x);
-    case QUANTIZE: return clamp(steps_of_any(x, node.output().scale()), bounds_in_steps(node));
+    case QUANTIZE: return clamp(steps_of_any(x, node.output().scale()), output_range(node));
     default: fail(KEEL_INTERNAL_ERROR, "a region cannot hold ", op_name(node.op()));
   }
 }

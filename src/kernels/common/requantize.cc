@@ -12,7 +12,7 @@ Requantizer Requantizer::of(const Value& output, Clamp activation) {
       std::min<int64_t>(lowest + count - 1, std::numeric_limits<int32_t>::max());
   const Requantizer full{output.zero_point(), static_cast<int32_t>(lowest),
                          static_cast<int32_t>(highest)};
-  const Clamp steps = in_steps(activation, output.scale());
+  const Clamp steps = bounds_in_steps(activation, output.scale());
   return {full.zero_point, full(steps.min), full(steps.max)};
 }
 

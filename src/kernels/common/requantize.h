@@ -11,7 +11,7 @@
 namespace keel::core {
 
 // A negative scale turns the order of the bounds around.
-inline Clamp in_steps(Clamp real, float scale) {
+inline Clamp bounds_in_steps(Clamp real, float scale) {
   const Clamp steps{real.min / scale, real.max / scale};
   return std::signbit(scale) ? Clamp{steps.max, steps.min} : steps;
 }

@@ -31,7 +31,7 @@ inline ElementWriter<double> step_writer(const Value& output, Clamp activation) 
     target.quantization =
         std::make_shared<const Quantization>(Quantization{.scales = {1}, .zero_points = {0}});
   }
-  return ElementWriter<double>(target, in_steps(activation, step_of(output)));
+  return ElementWriter<double>(target, bounds_in_steps(activation, step_of(output)));
 }
 
 }  // namespace keel::core

@@ -146,7 +146,7 @@ void quantize(const float* values, int64_t first, int64_t count, float scale, fl
     using Limits = std::numeric_limits<T>;
     return clamp_keeping_nan(steps, Limits::min() - zero_point, Limits::max() - zero_point);
   };
-  const Clamp bounds = in_steps(activation, scale);
+  const Clamp bounds = bounds_in_steps(activation, scale);
   const float lowest = within_type(bounds.min);
   const float highest = within_type(bounds.max);
   const Floats low = hn::Set(kFloats, lowest);

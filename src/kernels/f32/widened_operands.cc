@@ -53,7 +53,7 @@ SumWriter::SumWriter(const NodeView& node, const WeightedSumForm& form, const Va
   }
   if (output.type != DType::kInt32 && VectorWriter::takes(output)) {
     const Clamp bounds = node.activation();
-    vector_writer_.emplace(in_steps(output), in_steps(bounds, step_of(output)));
+    vector_writer_.emplace(in_steps(output), bounds_in_steps(bounds, step_of(output)));
   }
 }
 

@@ -38,7 +38,7 @@ Kernel over_lines(const KernelRequest& node, const char* name, int64_t taps, Com
   const double rescale = double{step_of(input)} / step_of(output);
   const Clamp bounds = node.activation();
   const VectorReader reader(in_steps(input));
-  const VectorWriter writer(in_steps(output), in_steps(bounds, step_of(output)));
+  const VectorWriter writer(in_steps(output), bounds_in_steps(bounds, step_of(output)));
   const int64_t image_size = inner_size(input.shape, 0);
   const int64_t length = inner_size(output.shape, 1);
   const size_t threads = node.threads.size();

@@ -38,6 +38,7 @@ constexpr int kTileSide = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 3 : 4;
 HWY_INLINE void prefetch(const float* address) { __builtin_prefetch(address, 0, 2); }
 
 HWY_INLINE void prefetch_rows(Matrix<const float> matrix, int64_t rows, int64_t columns) {
+  // Rows that adjoin are taken as one, which spares the inner loop a start for each.
   if (matrix.row_stride == columns) columns *= std::exchange(rows, 1);
   for (int64_t r = 0; r < rows; ++r) {
     for (int64_t c = 0; c < columns; c += kLineFloats) prefetch(matrix.row(r) + c);
