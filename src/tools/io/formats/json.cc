@@ -2,10 +2,9 @@
 
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <tuple>
 
 #include "src/tools/common/failure.h"
-#include "src/tools/common/text.h"
+#include "src/tools/io/formats/json_parser.h"
 
 namespace keel::tools {
 namespace {
@@ -14,29 +13,6 @@ using Document = nlohmann::ordered_json;
 
 void expect(bool holds, std::string_view wanted, const Document& value) {
   if (!holds) reject("the JSON has a value of type {} where {} belongs", value.type_name(), wanted);
-}
-
-// An object that grows copies its members by recursion, and compares each key with all before it.
-void require_plain_structure(std::string_view text) {
-  constexpr size_t kMostDepth = 16;
-  constexpr size_t kMostMembers = 256;
-  std::vector<size_t> members;  // Of each list or object that is open.
-  bool is_in_string = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char each = text[i];
-    if (each == '"') {
-      is_in_string = !is_in_string;
-    } else if (is_in_string) {
-      i += each == '\\' ? 1 : 0;
-    } else if (each == '[' || each == '{') {
-      members.push_back(0);
-      if (members.size() > kMostDepth) reject("the JSON nests deeper than {} levels", kMostDepth);
-    } else if (!members.empty() && (each == ']' || each == '}')) {
-      members.pop_back();
-    } else if (!members.empty() && each == ':' && ++members.back() > kMostMembers) {
-      reject("an object of the JSON has more than {} members", kMostMembers);
-    }
-  }
 }
 
 // Windows PowerShell's `>` saves a program's output so. The JSON that Keel writes is all ASCII.
@@ -49,11 +25,9 @@ std::string ascii_of_utf16(std::string_view units) {
   return text;
 }
 
-// Without the library's own code in brackets. The message may quote a token of any length.
-[[noreturn]] void reject_syntax(const Document::exception& error) {
-  const std::string_view message = error.what();
-  reject("not valid JSON: {}", shortened(printable(message.substr(message.find(' ') + 1)), 300));
-}
+struct Dismantle {
+  void operator()(Document* value) const { dismantle(*value); }
+};
 
 std::string dump_with(const Document& value, int indent) {
   return value.dump(indent, ' ', /*ensure_ascii=*/true, Document::error_handler_t::replace);
@@ -124,7 +98,10 @@ Json::Json(std::string_view value) : value_(std::make_unique<Document>(std::stri
 Json::Json(JsonView value) : value_(std::make_unique<Document>(*value.value_)) {}
 Json::Json(Json&&) noexcept = default;
 Json& Json::operator=(Json&&) noexcept = default;
-Json::~Json() = default;
+
+Json::~Json() {
+  if (value_) dismantle(*value_);
+}
 
 Json Json::object(std::initializer_list<Member> members) {
   Json result;
@@ -143,13 +120,8 @@ Json Json::array() {
 
 Json Json::parse(std::string_view text) {
   if (text.starts_with("\xff\xfe")) return parse(ascii_of_utf16(text.substr(2)));
-  require_plain_structure(text);
   Json result;
-  try {
-    *result.value_ = Document::parse(text);
-  } catch (const Document::exception& error) {
-    reject_syntax(error);
-  }
+  parse_json(text, *result.value_);
   return result;
 }
 
@@ -167,25 +139,15 @@ std::string Json::indented() const { return dump_with(*value_, 2) + "\n"; }
 std::vector<std::string> visit_json_lists(
     std::string_view text,
     const std::function<void(const std::string& key, JsonView item)>& visit) {
-  using Event = Document::parse_event_t;
-  require_plain_structure(text);
-  std::vector<std::string> keys;
-  const auto keep = [&](int depth, Event event, Document& value) {
-    if (depth == 0 && event != Event::object_start && event != Event::object_end) {
-      reject("the JSON is {}, where an object belongs",
-             event == Event::array_start ? "a list" : "a single value");
-    }
-    if (depth == 1 && event == Event::key) keys.push_back(value.get<std::string>());
-    if (depth != 2 || event != Event::object_end) return true;
-    visit(keys.back(), JsonView(value));
-    return false;
-  };
-  try {
-    std::ignore = Document::parse(text, keep);
-  } catch (const Document::exception& error) {
-    reject_syntax(error);
+  Document rest;
+  const std::unique_ptr<Document, Dismantle> cleanup(&rest);
+  parse_json(text, rest,
+             [&](const std::string& key, const Document& item) { visit(key, JsonView(item)); });
+  if (!rest.is_object()) {
+    reject("the JSON is {}, where an object belongs",
+           rest.is_array() ? "a list" : "a single value");
   }
-  return keys;
+  return JsonView(rest).keys();
 }
 
 void expect_format(JsonView document, std::string_view format, int64_t version) {
