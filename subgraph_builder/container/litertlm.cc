@@ -27,14 +27,15 @@ std::string_view model_type_of(const litertlm::SectionEntry& entry) {
 Section describe(const litertlm::SectionEntry& entry, size_t index) {
   const std::string_view model_type = model_type_of(entry);
   const std::string_view model = model_type.empty() ? kDecoderSection : model_type;
-  const std::string owner = model == kDecoderSection ? "" : concat(model, ".");
+  // Only where a name uses it, since only names have a limit on their length.
+  const auto owner = [&] { return model == kDecoderSection ? "" : concat(model, "."); };
   switch (entry.type()) {
     using enum litertlm::SectionType;
     case MODEL: return {std::string(model), KEEL_SECTION_MODEL};
     case WEIGHTS: return {concat(model, kWeightsSuffix), KEEL_SECTION_WEIGHTS};
-    case SENTENCEPIECE: return {owner + "tokenizer", KEEL_SECTION_SENTENCEPIECE};
-    case TOKENIZER_JSON: return {owner + "tokenizer", KEEL_SECTION_TOKENIZER_JSON};
-    case LLM_METADATA: return {owner + "metadata", KEEL_SECTION_LANGUAGE_INFO};
+    case SENTENCEPIECE: return {owner() + "tokenizer", KEEL_SECTION_SENTENCEPIECE};
+    case TOKENIZER_JSON: return {owner() + "tokenizer", KEEL_SECTION_TOKENIZER_JSON};
+    case LLM_METADATA: return {owner() + "metadata", KEEL_SECTION_LANGUAGE_INFO};
     default: return {concat("section_", index), KEEL_SECTION_OTHER};
   }
 }
@@ -50,11 +51,15 @@ std::vector<Section> read_litertlm(std::span<const std::byte> file) {
          kMajorVersion);
   }
   const uint64_t header_end = reader.number<uint64_t>(kHeaderEndField);
-  if (header_end <= kHeaderBegin || header_end - kHeaderBegin > kMaxHeaderBytes) {
+  if (header_end <= kHeaderBegin) {
     reader.fail_as_damaged("its header cannot end at byte ", header_end);
   }
-  // A copy is aligned, wherever the caller's bytes lie.
   const std::string_view stored = as_text(reader.range(kHeaderBegin, header_end - kHeaderBegin));
+  if (stored.size() > kMaxHeaderBytes) {
+    fail(KEEL_UNSUPPORTED, "the header of the .litertlm is past the limit of ", kMaxHeaderBytes,
+         " bytes");
+  }
+  // A copy is aligned, wherever the caller's bytes lie.
   const std::vector<uint8_t> header(stored.begin(), stored.end());
   flatbuffers::Verifier verifier(header.data(), header.size());
   if (!litertlm::VerifyHeaderBuffer(verifier)) reader.fail_as_damaged("its header is unreadable");

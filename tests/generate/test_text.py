@@ -145,6 +145,12 @@ def test_a_template_has_what_transformers_adds_to_jinja():
     assert chat.tokenizer.decode(chat.prompt()) == '<s>[{"content":"<","role":"system"}].'
 
 
+def test_a_tokenizer_past_the_limit():
+    section = containers.tokenizer_section(" " * ((256 << 20) + 1))
+    with pytest.raises(keel.UnsupportedError, match="past the limit of 268435456 bytes"):
+        Tokenizer(keel.Model(TALKER.litertlm(section)))
+
+
 @pytest.mark.parametrize("kind", [containers.SENTENCEPIECE, containers.TOKENIZER_JSON])
 def test_a_damaged_tokenizer(kind):
     with pytest.raises(keel.InvalidModelError, match="tokenizer is damaged"):

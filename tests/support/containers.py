@@ -36,7 +36,7 @@ def _header(sections, ranges):
     for (kind, model_type, _), (begin, end) in zip(sections, ranges, strict=True):
         properties = []
         if model_type:
-            text = record((link, b.CreateString(model_type)))
+            text = record((link, b.CreateSharedString(model_type)))
             properties.append(record((link, b.CreateString("model_type")), (byte, 9), (link, text)))
         entries.append(
             record((link, list_of(properties)), (wide, begin), (wide, end), (byte, kind))

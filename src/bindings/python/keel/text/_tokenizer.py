@@ -14,12 +14,20 @@ _SIZE_BYTES = 8
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
+def _unpack(section: bytes) -> bytes:
+    text = zlib.decompressobj().decompress(section[_SIZE_BYTES:], _MOST_JSON_BYTES + 1)
+    if len(text) > _MOST_JSON_BYTES:
+        raise UnsupportedError(
+            f"the model's tokenizer is past the limit of {_MOST_JSON_BYTES} bytes"
+        )
+    return text
+
+
 class _HuggingFace:
     def __init__(self, section: bytes) -> None:
         tokenizers = require("tokenizers")
         try:
-            text = zlib.decompressobj().decompress(section[_SIZE_BYTES:], _MOST_JSON_BYTES)
-            self._tokenizer = tokenizers.Tokenizer.from_buffer(text)
+            self._tokenizer = tokenizers.Tokenizer.from_buffer(_unpack(section))
         except (zlib.error, ValueError) as error:
             raise InvalidModelError(f"the model's tokenizer is damaged: {error}") from None
         # The file may have been saved while it was set up for training.
