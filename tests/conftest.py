@@ -1,6 +1,7 @@
 """Options and fixtures of all Python tests."""
 
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -109,6 +110,20 @@ def run_keel(keel_program):
         )
         assert status is None or done.returncode == status, done.stderr
         return done
+
+    return run
+
+
+@pytest.fixture
+def run_keel_capped(run_keel, is_sanitized):
+    """The same with little address space. It returns the messages."""
+
+    def run(*arguments, status, cap=1 << 30, **options):
+        def set_cap():
+            if not is_sanitized:  # AddressSanitizer reserves terabytes.
+                resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+
+        return run_keel(*arguments, status=status, preexec_fn=set_cap, **options).stderr
 
     return run
 

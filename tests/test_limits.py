@@ -1,7 +1,6 @@
-"""Past each limit of docs/limits.md the program refuses, and needs little memory to do so."""
+"""Past each limit on a model the program refuses, and needs little memory to do so."""
 
 import re
-import resource
 import struct
 import zlib
 
@@ -13,22 +12,16 @@ from ai_edge_litert import schema_py_generated as schema
 import keel
 from support.builder import Graph, Quant
 
-MEMORY_CAP = 1 << 30
-
 
 @pytest.fixture
-def run_capped(run_keel, is_sanitized, tmp_path):
-    """Runs a model with seeded inputs in 1 GiB of address space, and returns the messages."""
-
-    def cap():
-        if not is_sanitized:  # AddressSanitizer reserves terabytes.
-            resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+def run_capped(run_keel_capped, tmp_path):
+    """Runs a model with seeded inputs, and returns the messages."""
 
     def run(content, *flags, status):
         path = tmp_path / "model.tflite"
         path.write_bytes(content)
         flags = (*(flags or ("--seed", 0)), "--threads", 1, "--output-dir", tmp_path)
-        return run_keel("run", path, *flags, status=status, preexec_fn=cap).stderr
+        return run_keel_capped("run", path, *flags, status=status)
 
     return run
 

@@ -36,6 +36,7 @@ typedef struct keel_generator_info {
   const int32_t* tokens; /* Valid until the generator is next changed. */
   size_t cached_count;   /* How many of them the model need not read again. */
   int32_t threads;
+  size_t max_saved_bytes; /* The size of a saved conversation that fills the cache. */
 } keel_generator_info;
 
 KEEL_API keel_status keel_generator_describe(const keel_generator* generator,

@@ -58,7 +58,8 @@ keel_generator_info Generator::info() const {
           .token_count = tokens_.size(),
           .tokens = tokens_.data(),
           .cached_count = cached_count_,
-          .threads = static_cast<int32_t>(decode_->runner().threads())};
+          .threads = static_cast<int32_t>(decode_->runner().threads()),
+          .max_saved_bytes = core::saved_bytes(interface_.capacity, interface_.capacity, cache_)};
 }
 
 void Generator::require_room_for(std::span<const int32_t> tokens, size_t kept) const {

@@ -155,6 +155,7 @@ WRONG_ANNOTATIONS = {
     ),
     "category_id 99": lambda c: changed(c, annotations=lambda a: {"category_id": 99}),
     "no image_id": lambda c: changed(c, annotations=lambda a: {"image_id": "x"}),
+    "limit of 4096 bytes": lambda c: changed(c, images=lambda i: {"file_name": "a/" * 2049}),
     "a second image has the id 5": lambda c: changed(c, images=lambda i: {"id": 5}),
     "both the class 'cat'": lambda c: changed(c, categories=lambda k: {"name": "cat"}),
 }

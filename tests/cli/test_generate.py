@@ -1,9 +1,11 @@
 """keel generate."""
 
 import json
+import os
 
 import pytest
 
+import keel
 from support.tiny_decoder import TinyDecoder
 
 TINY, PROMPT = TinyDecoder(), [5, 1, 9, 30, 2, 2, 41, 7, 8, 13, 21]
@@ -58,7 +60,8 @@ def test_a_saved_conversation_goes_on(generate):
         ([], ["1", "x"], "not 'x'"),
         ([], [50], "no token 50"),
         ([], [1] * 40, "cache is full"),
-        (["--restore", "model"], PROMPT, "not a saved conversation"),
+        (["--restore", os.devnull], PROMPT, "not a saved conversation"),
+        (["--restore", "model"], PROMPT, "the most for a saved conversation of this model"),
     ],
 )
 def test_wrong_usage(generate, flags, tokens, message):
@@ -71,6 +74,16 @@ def test_a_full_cache_loses_no_token(generate, run_keel, tmp_path):
     done = run_keel("generate", tmp_path / "model", *flags, status=2)
     assert json.loads(done.stdout)["tokens"] == expected
     assert f"the cache is full after {len(expected)} new tokens" in done.stderr
+
+
+def test_a_conversation_that_fills_the_cache_is_restored(generate, tmp_path):
+    generator = keel.Generator(keel.Model(tmp_path / "model"))
+    generator.set_tokens([1] * generator.capacity)
+    generator.logits()
+    (tmp_path / "full").write_bytes(generator.save())
+    assert "cache is full" in generate("--restore", "full", status=2)
+    (tmp_path / "full").write_bytes(generator.save() + b"\0")
+    assert "it is larger than" in generate("--restore", "full", status=2)
 
 
 def test_a_save_that_fails_loses_no_token(generate, run_keel, tmp_path):

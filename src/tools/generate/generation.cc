@@ -7,6 +7,7 @@
 #include "src/tools/common/stopwatch.h"
 #include "src/tools/common/text.h"
 #include "src/tools/io/files.h"
+#include "src/tools/io/size_limit.h"
 
 namespace keel::tools {
 namespace {
@@ -30,7 +31,8 @@ Generation generate(const GenerationRequest& request, Observer& observer) {
   std::vector<keel_override> overrides;
   Generator generator(open_model(request.session), runner_options(request.session, overrides));
   if (request.restore_path) {
-    const std::string saved = read_file(*request.restore_path);
+    const SizeLimit limit{generator.info().max_saved_bytes, "a saved conversation of this model"};
+    const std::string saved = read_file_within(*request.restore_path, limit);
     about(*request.restore_path, [&] { generator.restore(saved); });
   }
   generator.append(request.prompt);

@@ -8,9 +8,12 @@
 #include "src/tools/eval/data/coco_file.h"
 #include "src/tools/eval/data/readers.h"
 #include "src/tools/io/files.h"
+#include "src/tools/io/size_limit.h"
 
 namespace keel::tools {
 namespace {
+
+constexpr SizeLimit kCocoLimit{size_t{2} << 30, "COCO annotations"};
 
 // Labelling tools write the paths of the machine that they ran on, of which the end still holds.
 std::optional<std::string> name_within(const std::string& folder, std::string name) {
@@ -120,7 +123,7 @@ Dataset read_dataset(const std::string& text, const DataContext& context) {
 }  // namespace
 
 Dataset open_coco(const DataContext& context) {
-  const std::string text = read_file(context.options.path);
+  const std::string text = read_file_within(context.options.path, kCocoLimit);
   return about(context.options.path, [&] { return read_dataset(text, context); });
 }
 

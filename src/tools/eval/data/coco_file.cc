@@ -12,6 +12,7 @@ namespace keel::tools {
 namespace {
 
 constexpr double kLargestNumber = 0x1p53;
+constexpr size_t kLongestFileName = 4096;  // Each of its ends is tried as a path.
 
 // Converters write numbers as text too.
 double number_of(JsonView value) {
@@ -90,6 +91,7 @@ class CocoReader {
   explicit CocoReader(size_t keypoint_count) : keypoint_count_(keypoint_count) {}
 
   void read(const std::string& list, JsonView item) {
+    if (list != "images" && list != "categories" && list != "annotations") return;
     about(fmt::format("{}[{}]", list, counts_[list]++), [&] {
       if (list == "images") read_image(item);
       if (list == "categories") read_category(item);
@@ -138,6 +140,8 @@ class CocoReader {
     image.file =
         item[!item.has("file_name") && item.has("coco_url") ? "coco_url" : "file_name"].text();
     if (image.file.empty()) reject("its file_name is empty");
+    if (image.file.size() > kLongestFileName)
+      reject("its file_name is past the limit of {} bytes", kLongestFileName);
     expect_utf8(image.file);
     image.annotations.width = size_of(item, "width");
     image.annotations.height = size_of(item, "height");

@@ -7,6 +7,7 @@
 #include "src/tools/eval/data/class_finder.h"
 #include "src/tools/eval/data/readers.h"
 #include "src/tools/io/files.h"
+#include "src/tools/io/size_limit.h"
 #include "src/tools/session/label_file.h"
 #include "src/tools/session/yolo_description.h"
 
@@ -14,6 +15,7 @@ namespace keel::tools {
 namespace {
 
 constexpr size_t kBoxFields = 5;  // With the class.
+constexpr SizeLimit kYoloLimit{size_t{16} << 20, "a text file of a YOLO data set"};
 
 std::vector<double> numbers_of_line(std::string line) {
   // Commas set numbers apart unless something else does; then they would be decimal marks.
@@ -89,7 +91,7 @@ struct ClassNames {
 };
 
 std::optional<ClassNames> read_names(const std::string& path, Observer& observer) {
-  const std::string text = read_file(path);
+  const std::string text = read_file_within(path, kYoloLimit);
   std::vector<std::string> names = about(path, [&] {
     return is_yaml_file(path) ? yolo_values(text, "names")
                               : parse_open_labels(lines_of(text), {}, false, observer);
@@ -171,7 +173,7 @@ class YoloFolders {
 
  private:
   std::vector<Annotation> read_objects(const std::string& file, ClassFinder& finder) const {
-    const std::string text = read_file(file);
+    const std::string text = read_file_within(file, kYoloLimit);
     auto objects = about(file, [&] { return parse_yolo_labels(text, context_.keypoint_count); });
     for (Annotation& object : objects) {
       const size_t count = names_ ? names_->names.size() : context_.labels.size();
@@ -210,7 +212,7 @@ Dataset open_yolo_folders(const PairedFolders& folders, const DataContext& conte
 }
 
 std::string validation_folder(const std::string& path) {
-  const std::string text = read_file(path);
+  const std::string text = read_file_within(path, kYoloLimit);
   return about(path, [&] {
     const std::vector<std::string> given = yolo_values(text, "val");
     if (given.size() != 1 || given[0].empty())

@@ -5,12 +5,14 @@
 #include "src/tools/common/failure.h"
 #include "src/tools/common/text.h"
 #include "src/tools/eval/judges/judge.h"
-#include "src/tools/io/files.h"
 #include "src/tools/io/npy.h"
 #include "src/tools/io/numbers.h"
+#include "src/tools/io/size_limit.h"
 
 namespace keel::tools {
 namespace {
+
+constexpr SizeLimit kMaskLimit{size_t{2} << 30, "a mask"};
 
 constexpr int kWhite = 255;
 
@@ -77,7 +79,7 @@ ClassMap shrunk(const ClassMap& mask) {
 
 ClassMap read_mask(const std::string& path, const Labels& labels, std::optional<int> ignored_value,
                    Observer& observer) {
-  const std::string bytes = read_file(path);
+  const std::string bytes = read_file_within(path, kMaskLimit);
   return about(path, [&] {
     ClassMap mask = is_npy(bytes)
                         ? mask_of_array(bytes)

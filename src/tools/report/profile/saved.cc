@@ -10,14 +10,16 @@
 #include "src/tools/common/names.h"
 #include "src/tools/common/text.h"
 #include "src/tools/io/files.h"
+#include "src/tools/io/size_limit.h"
 #include "src/tools/report/profile/findings.h"
 #include "src/tools/report/profile/groups.h"
 
 namespace keel::tools {
 namespace {
 
-constexpr size_t kMostBytes = size_t{256} << 20;
+constexpr SizeLimit kProfileLimit{size_t{256} << 20, "a saved profile"};
 constexpr int64_t kLargestNumber = int64_t{1} << 62;
+constexpr size_t kLongestType = 1024;  // Each step repeats those of its operators.
 
 // An object of the document. A complaint about a member names it.
 class Fields {
@@ -219,7 +221,7 @@ class ProfileReader {
 
   OperatorReport read_operator(const Fields& fields) {
     OperatorReport op{.id = read_id(fields),
-                      .type = fields.text("type"),
+                      .type = shortened(fields.text("type"), kLongestType),
                       .name = fields.text("name"),
                       .weights = fields.text_or("weights", ""),
                       .fate = static_cast<keel_fate>(
@@ -298,15 +300,11 @@ ProfileReport parse_profile(std::string_view text) {
 }
 
 std::string read_profile_file(const std::string& path) {
-  std::string text;
-  FileStream(path, "rb").read(text, kMostBytes + 1);
-  if (text.starts_with("LITERTLM") || (text.size() >= 8 && text.compare(4, 4, "TFL3") == 0))
+  std::string start;
+  if (is_regular_file(path)) FileStream(path, "rb").read(start, 8);
+  if (start == "LITERTLM" || start.ends_with("TFL3"))
     reject("{}: it is a model and no saved profile; 'keel profile' takes a model", path);
-  if (text.size() > kMostBytes) {
-    reject("{}: it is larger than {}, the most for a saved profile", path,
-           format_bytes(kMostBytes));
-  }
-  return text;
+  return read_file_within(path, kProfileLimit);
 }
 
 ProfileReport load_profile_report(const std::string& path, size_t scope_depth) {
