@@ -116,14 +116,14 @@ def run_keel(keel_program):
 
 @pytest.fixture
 def run_keel_capped(run_keel, is_sanitized):
-    """The same with little address space. It returns the messages."""
+    """The same with little address space."""
 
     def run(*arguments, status, cap=1 << 30, **options):
         def set_cap():
             if not is_sanitized:  # AddressSanitizer reserves terabytes.
                 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 
-        return run_keel(*arguments, status=status, preexec_fn=set_cap, **options).stderr
+        return run_keel(*arguments, status=status, preexec_fn=set_cap, **options)
 
     return run
 

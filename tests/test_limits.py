@@ -21,7 +21,7 @@ def run_capped(run_keel_capped, tmp_path):
         path = tmp_path / "model.tflite"
         path.write_bytes(content)
         flags = (*(flags or ("--seed", 0)), "--threads", 1, "--output-dir", tmp_path)
-        return run_keel_capped("run", path, *flags, status=status)
+        return run_keel_capped("run", path, *flags, status=status).stderr
 
     return run
 

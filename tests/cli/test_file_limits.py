@@ -1,6 +1,7 @@
 """Past each limit on a container, conversation, profile or data set, the program refuses with
 little memory. Below it, the cost follows the size of the file."""
 
+import itertools
 import json
 import os
 import struct
@@ -38,13 +39,13 @@ def bench(tmp_path, monkeypatch):
 def test_a_file_past_its_limit_is_refused(run_keel_capped, tmp_path, file, size, command, limit):
     (tmp_path / file).touch()
     os.truncate(file, size)
-    said = run_keel_capped(*command, status=2)
+    said = run_keel_capped(*command, status=2).stderr
     assert f"{Path(file).name}: it is larger than" in said and limit in said
 
 
 @pytest.mark.parametrize("command", [["report"], RESTORE])
 def test_a_stream_without_an_end_is_refused(run_keel_capped, command):
-    assert "it is larger than" in run_keel_capped(*command, "/dev/zero", status=2)
+    assert "it is larger than" in run_keel_capped(*command, "/dev/zero", status=2).stderr
 
 
 @pytest.mark.parametrize("command", [["report"], DETECTOR])
@@ -56,7 +57,7 @@ def test_a_stream_without_an_end_is_refused(run_keel_capped, command):
     ],
 )
 def test_json_past_a_limit_is_refused(run_keel_capped, save, command, text, limit):
-    assert limit in run_keel_capped(*command, save("big.json", text()), status=2)
+    assert limit in run_keel_capped(*command, save("big.json", text()), status=2).stderr
 
 
 def nested(depth):
@@ -80,7 +81,7 @@ PAST_A_LIMIT = {
 @pytest.mark.parametrize("limit", PAST_A_LIMIT)
 def test_a_container_past_a_limit_is_refused(run_keel_capped, save, limit):
     file = save("big.litertlm", PAST_A_LIMIT[limit]())
-    assert f"past the limit of {limit}" in run_keel_capped("inspect", file, status=3)
+    assert f"past the limit of {limit}" in run_keel_capped("inspect", file, status=3).stderr
 
 
 @pytest.mark.unsanitized
@@ -89,7 +90,21 @@ def test_a_container_past_a_limit_is_refused(run_keel_capped, save, limit):
 def test_json_that_exhausts_memory_is_an_error(run_keel_capped, save, command, item):
     items = f"{item}," * (32 * MIB // len(item))
     file = save("big.json", f'{{"info":{{"first":[0],"list":[{items}0]}}}}')
-    assert "out of memory" in run_keel_capped(*command, file, status=1, cap=256 * MIB)
+    assert "out of memory" in run_keel_capped(*command, file, status=1, cap=256 * MIB).stderr
+
+
+@pytest.mark.unsanitized
+def test_a_report_fails_cleanly_wherever_memory_runs_out(run_keel_capped, save):
+    profile = json.loads(PROFILE.read_text())
+    profile["steps"] *= 3000
+    command = ["report", save("long.json", json.dumps(profile)), "--json", "--html", "page.html"]
+    caps = range(16 * MIB, GIB, 4 * MIB)
+    least = next(
+        cap for cap in caps if not run_keel_capped("--version", status=None, cap=cap).returncode
+    )
+    runs = (run_keel_capped(*command, status=None, cap=cap) for cap in caps if cap > least)
+    failures = itertools.takewhile(lambda done: done.returncode != 0, runs)
+    assert {(done.returncode, done.stderr) for done in failures} == {(1, "keel: out of memory\n")}
 
 
 @pytest.mark.parametrize("key", ["licenses", "k" * MIB], ids=["short", "long"])

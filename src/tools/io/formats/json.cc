@@ -1,15 +1,15 @@
 #include "src/tools/io/formats/json.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "src/tools/common/failure.h"
 #include "src/tools/io/formats/json_parser.h"
+#include "src/tools/io/formats/json_tree.h"
 
 namespace keel::tools {
 namespace {
 
-using Document = nlohmann::ordered_json;
+using json_tree::Document;
 
 void expect(bool holds, std::string_view wanted, const Document& value) {
   if (!holds) reject("the JSON has a value of type {} where {} belongs", value.type_name(), wanted);
@@ -26,7 +26,7 @@ std::string ascii_of_utf16(std::string_view units) {
 }
 
 struct Dismantle {
-  void operator()(Document* value) const { dismantle(*value); }
+  void operator()(Document* value) const { json_tree::dismantle(*value); }
 };
 
 std::string dump_with(const Document& value, int indent) {
@@ -95,18 +95,21 @@ Json::Json(bool value) : value_(std::make_unique<Document>(value)) {}
 Json::Json(int64_t value) : value_(std::make_unique<Document>(value)) {}
 Json::Json(double value) : value_(std::make_unique<Document>(value)) {}
 Json::Json(std::string_view value) : value_(std::make_unique<Document>(std::string(value))) {}
-Json::Json(JsonView value) : value_(std::make_unique<Document>(*value.value_)) {}
+Json::Json(JsonView value) : Json() { json_tree::copy(*value.value_, *value_); }
 Json::Json(Json&&) noexcept = default;
-Json& Json::operator=(Json&&) noexcept = default;
+
+Json& Json::operator=(Json&& other) noexcept {
+  value_.swap(other.value_);
+  return *this;
+}
 
 Json::~Json() {
-  if (value_) dismantle(*value_);
+  if (value_) json_tree::dismantle(*value_);
 }
 
 Json Json::object(std::initializer_list<Member> members) {
   Json result;
   *result.value_ = Document::object();
-  // Growing would copy every member that is already there.
   result.value_->get_ref<Document::object_t&>().reserve(members.size());
   for (const Member& member : members) result.set(member.key, std::move(member.value));
   return result;
@@ -126,11 +129,11 @@ Json Json::parse(std::string_view text) {
 }
 
 Json& Json::set(std::string_view key, Json value) {
-  (*value_)[std::string(key)] = std::move(*value.value_);
+  json_tree::emptied_member(*value_, std::string(key)).swap(*value.value_);
   return *this;
 }
 
-void Json::push(Json value) { value_->push_back(std::move(*value.value_)); }
+void Json::push(Json value) { value_->emplace_back().swap(*value.value_); }
 
 std::string Json::dump() const { return dump_with(*value_, -1); }
 

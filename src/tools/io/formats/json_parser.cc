@@ -1,15 +1,15 @@
 #include "src/tools/io/formats/json_parser.h"
 
-#include <nlohmann/json.hpp>
 #include <vector>
 
 #include "src/tools/common/failure.h"
 #include "src/tools/common/text.h"
+#include "src/tools/io/formats/json_tree.h"
 
 namespace keel::tools {
 namespace {
 
-using Document = nlohmann::ordered_json;
+using json_tree::Document;
 
 // Copying and dismantling recurse, and an object compares each key with all before it.
 constexpr size_t kMostDepth = 16;
@@ -35,11 +35,8 @@ class DocumentBuilder final : public Document::json_sax_t {
   bool end_object() override { return close(); }
 
   bool key(string_t& name) override {
-    auto& members = open_.back()->get_ref<Document::object_t&>();
-    if (members.size() == members.capacity()) grow(members);
-    member_ = &members[name];
-    dismantle(*member_);  // The last of equal keys holds.
-    if (members.size() > kMostMembers) {
+    member_ = &json_tree::emptied_member(*open_.back(), name);  // The last of equal keys holds.
+    if (open_.back()->size() > kMostMembers) {
       reject("an object of the JSON has more than {} members", kMostMembers);
     }
     if (open_.size() == 1) outer_key_ = name;
@@ -53,16 +50,6 @@ class DocumentBuilder final : public Document::json_sax_t {
   }
 
  private:
-  // Left to itself, an object would copy its members' values.
-  static void grow(Document::object_t& members) {
-    Document::object_t larger;
-    larger.reserve(2 * members.size() + 1);
-    for (const auto& [name, value] : members) larger.emplace_back(name, nullptr);
-    auto target = larger.begin();
-    for (auto& [name, value] : members) (target++)->second.swap(value);
-    members.swap(larger);
-  }
-
   Document& place(Document value) {
     if (open_.empty()) return document_ = std::move(value);
     if (open_.back()->is_object()) return *member_ = std::move(value);
@@ -86,7 +73,7 @@ class DocumentBuilder final : public Document::json_sax_t {
   bool finish(const Document& value) {
     if (!visit_ || open_.size() != 2 || !document_.is_object()) return true;
     if (value.is_object()) visit_(outer_key_, value);
-    if (open_.back()->is_array()) dismantle(*open_.back());
+    if (open_.back()->is_array()) json_tree::dismantle(*open_.back());
     return true;
   }
 
@@ -102,16 +89,6 @@ class DocumentBuilder final : public Document::json_sax_t {
 void parse_json(std::string_view text, Document& document, const JsonItemVisitor& visit) {
   DocumentBuilder builder(document, visit);
   Document::sax_parse(text, &builder);
-}
-
-void dismantle(Document& value) noexcept {
-  if (auto* items = value.get_ptr<Document::array_t*>()) {
-    for (Document& item : *items) dismantle(item);
-    items->clear();
-  } else if (auto* members = value.get_ptr<Document::object_t*>()) {
-    for (auto& [name, member] : *members) dismantle(member);
-    members->clear();
-  }
 }
 
 }  // namespace keel::tools

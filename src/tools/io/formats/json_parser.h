@@ -17,8 +17,4 @@ using JsonItemVisitor =
 void parse_json(std::string_view text, nlohmann::ordered_json& document,
                 const JsonItemVisitor& visit = {});
 
-// Call it before a large value's destructor, which allocates and so ends a process that has run out
-// of memory.
-void dismantle(nlohmann::ordered_json& value) noexcept;
-
 }  // namespace keel::tools
